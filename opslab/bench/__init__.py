@@ -1,0 +1,1 @@
+"""`opslab bench`: times opslab against NumPy, PyTorch, Paddle and JAX on checked results."""

@@ -1,0 +1,131 @@
+"""The benchmark compares like with like: its expected results are right, and so is every form."""
+
+import importlib
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+import opslab
+from opslab import reference
+from opslab.bench import suites
+from opslab.bench.cases import LARGE, Case
+from opslab.bench.checking import (
+    WrongResultError,
+    as_tuple,
+    check,
+    check_training,
+    expected_results,
+)
+from opslab.bench.data import make_data
+from opslab.bench.peers import with_opslab
+
+
+def shrunk(case):
+    """The same kind of case, small enough for the reference's Python loops."""
+    if case.family == "pooling":
+        spatial = dict(zip(case.pooled_axes, (9, 8, 7), strict=False))
+        return replace(case, shape=tuple(spatial.get(axis, 2) for axis in range(len(case.shape))))
+    if case.family == "scatter":
+        return replace(case, shape=(7, 5, 4)[: len(case.shape)], cells=case.cells and 3)
+    return case if case.op == "step" else replace(case, shape=(50, 40))
+
+
+KINDS = list(dict.fromkeys(map(shrunk, suites.full() + suites.fresh(0))))
+DIRECT = [case for case in KINDS if case.interface != "bridge"]
+
+
+def name(case):
+    return case.name
+
+
+def results_of(library, case, data):
+    """The results of each form that the library has for the case."""
+    for form in library.FORMS[case.family](case, data).values():
+        yield [library.to_numpy(result) for result in as_tuple(library.bind(form, case, data)())]
+
+
+def load(library):
+    return importlib.import_module(f"opslab.bench.peers.with_{library}")
+
+
+@pytest.mark.parametrize("case", [c for c in DIRECT if c.interface == "function"], ids=name)
+def test_the_expected_output_is_the_reference_s(case):
+    case = replace(case, backward=False)
+    data = make_data(case)
+    args, options = with_opslab.arguments(case, data)
+    output = getattr(reference, case.operator)(*args, **options)
+    check(case, data, [output], expected_results(case))
+
+
+@pytest.mark.parametrize("library", ["opslab", "numpy"])
+@pytest.mark.parametrize("case", DIRECT, ids=name)
+def test_outputs_and_gradients_pass_the_check(library, case):
+    data = make_data(case)
+    (results,) = results_of(load(library), case, data)
+    check(case, data, results, expected_results(case))
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("peer", ["torch", "jax", "paddle"])
+def test_every_form_of_a_peer_passes_the_check(peer):
+    pytest.importorskip(peer, reason=f"{peer} is not installed")
+    library = load(peer)
+    cases = [c for c in map(shrunk, suites.default()) if c.dtype in ("float32", "complex64")]
+    for case in dict.fromkeys(case.work for case in cases):
+        if case.family in ("view", "step") or (peer, case.reduce) == ("jax", "mul"):
+            continue  # JAX cannot differentiate a product with duplicate indices
+        data = make_data(case)
+        for results in results_of(library, case, data):
+            check(case, data, results, expected_results(case))
+
+
+@pytest.mark.parametrize(
+    ("spoil", "message"),
+    [
+        (lambda y, dx: [y * 1.001, dx], "output has"),
+        (lambda y, dx: [y, dx.conj()], "gradient has"),
+        (lambda y, dx: [y * np.nan, dx], "output has nan"),
+        (lambda y, dx: [y.astype(np.complex128), dx], "output is complex128"),
+        (lambda y, dx: [y.ravel(), dx], r"\(2000,\)"),
+        (lambda y, dx: [y], "1 results for 2"),
+    ],
+)
+def test_a_spoiled_result_is_rejected(spoil, message):
+    case = Case("exp", (50, 40), "complex64", backward=True)
+    data = make_data(case)
+    (results,) = results_of(load("numpy"), case, data)
+    with pytest.raises(WrongResultError, match=message):
+        check(case, data, spoil(*results), expected_results(case))
+
+
+@pytest.mark.parametrize("options", [{"training": False}, {"lower": 0.1}, {"upper": 0.35}])
+def test_rrelu_must_draw_between_the_bounds(options):
+    case = Case("rrelu", (5000,))
+    data = make_data(case)
+    with pytest.raises(WrongResultError):
+        check(case, data, [opslab.rrelu(*data.args, rng=0, **options)], [])
+
+
+def test_rrelu_s_gradient_must_use_the_forward_draw():
+    case = Case("rrelu", (5000,), backward=True)
+    data = make_data(case)
+    _, other_noise = opslab.rrelu(*data.args, rng=1, return_noise=True)
+    with pytest.raises(WrongResultError, match="gradient has"):
+        check(case, data, [opslab.rrelu(*data.args, rng=0), data.grad * other_noise], [])
+
+
+@pytest.mark.parametrize("losses", [[2.3, 2.3], [2.3, np.nan]])
+def test_a_training_step_must_lower_the_loss(losses):
+    with pytest.raises(WrongResultError, match="the loss"):
+        check_training(losses)
+
+
+def test_fresh_shapes_follow_the_seed():
+    assert suites.fresh(1) == suites.fresh(1)
+    assert not {case.shape for case in suites.fresh(1)} & {case.shape for case in suites.fresh(2)}
+    assert all(case.size >= LARGE for case in suites.fresh(1))
+
+
+def test_names_tell_the_cases_apart():
+    assert len({case.name for case in suites.full()}) == len(suites.full())
