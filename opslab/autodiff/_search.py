@@ -1,0 +1,112 @@
+"""Looking for bad entries in a Jacobian too large to build.
+
+For any direction v and weights g, ``g @ (J @ v)`` from finite differences must equal
+``(g @ J) @ v`` from the backward rule. Where it does not, halving finds the output and then the
+input to blame. This only names suspects: each is then judged as in a small Jacobian.
+"""
+
+from collections.abc import Callable, Iterator
+
+import numpy as np
+
+from opslab.autodiff._differences import central_difference, differentiate, steps_for
+from opslab.autodiff._probe import Indices, Probe, Vector
+
+_GOAL = 1e-8  # so fine that one error of 0.1% stands out from the noise of 1e8 other outputs
+_SPOT_CHECKS = 6
+_SUSPECTS = 2  # per direction: the first may be innocent, and hide another
+
+
+def entries_to_check(
+    probe: Probe, eps: float | None, rng: np.random.Generator
+) -> tuple[Indices, Indices]:
+    """Choose rows and columns: the suspects, and a few more at random."""
+    rows = list(rng.integers(probe.y.size, size=_SPOT_CHECKS))
+    columns = [int(np.argmax(np.abs(probe.jacobian_row(row)))) for row in rows]
+    columns += list(rng.integers(probe.x.size, size=_SPOT_CHECKS // 2))
+
+    sizes = np.abs(probe.x)
+    sizes = np.where(np.isfinite(sizes) & (sizes > 0), sizes, probe.typical)
+    # Equal steps suit functions like exp; steps in proportion to each input suit those like log.
+    searches = [(1, 1.0), (np.exp2(np.round(np.log2(sizes))), 1.0)]
+    if not 2**-5 < probe.typical < 2**5:
+        searches.append((1, probe.typical))
+    for lengths, scale in searches:
+        # With few bits in the direction, adding a step to the input rounds nothing.
+        direction = np.round(random_weights(rng, probe.x.size) * 1024) / 1024 * lengths
+        steps = iter([eps / np.max(lengths)]) if eps else steps_for(scale, scale)
+        for row, column in _suspects(probe, direction, steps, rng):
+            rows.append(row)
+            columns.append(column)
+    return probe.outputs.with_both_parts(rows), probe.inputs.with_both_parts(columns)
+
+
+def random_weights(rng: np.random.Generator, size: int) -> Vector:
+    """Draw numbers of either sign, none so near zero that its element would go unseen."""
+    weights = rng.uniform(-0.5, 0.5, size)
+    return weights + np.copysign(0.5, weights)
+
+
+def _suspects(
+    probe: Probe, direction: Vector, steps: Iterator[float], rng: np.random.Generator
+) -> Iterator[tuple[int, int]]:
+    rows, columns = np.arange(probe.y.size), np.arange(probe.x.size)
+    slopes, kinked = differentiate(probe, columns, direction, steps, rows, _GOAL)
+    usable = ~kinked & np.isfinite(slopes.error)
+
+    def column_to_blame(row: int, score: Callable[..., float]) -> int:
+        claimed = probe.jacobian_row(row) * direction
+
+        def score_of(part: slice) -> float:
+            step, at = slopes.step[row], rows[row : row + 1]
+            found = central_difference(probe, columns[part], direction[part], step, at)
+            return score(found, claimed[part].sum())
+
+        return _narrow_down(columns.size, score_of)
+
+    if not usable.all():
+        row = int(np.argmin(usable))
+        yield row, column_to_blame(row, lambda found, _: found.error[0])
+
+    # Each output is weighed by how well it is known, so that large ones cannot drown small ones.
+    value = np.where(usable, slopes.value, 0)
+    noise = _noise(value, slopes.error)
+    g = np.where(usable, random_weights(rng, rows.size) * _GOAL / noise, 0)
+
+    def mismatch(part: slice) -> float:
+        kept = np.zeros_like(g)
+        kept[part] = g[part]
+        return abs(np.sum(kept * value) - np.sum(probe.backward(kept) * direction))
+
+    for _ in range(_SUSPECTS):
+        if mismatch(slice(None)) <= _GOAL * np.sqrt(rows.size):
+            break
+        row = _narrow_down(rows.size, mismatch)
+        yield row, column_to_blame(row, lambda found, claimed: abs(found.value[0] - claimed))
+        g[row] = 0
+
+    # An output that rounding blurs has next to no weight above, so it gets a look of its own.
+    row = int(np.argmax(np.where(usable, slopes.error, 0)))
+    yield row, int(np.argmax(np.abs(probe.jacobian_row(row))))
+
+
+def _noise(value: Vector, error: Vector) -> Vector:
+    """Trust no slope further than its fellows: a small error bar may be a fluke."""
+    moved = value != 0
+    if not moved.any():
+        return np.maximum(error, _GOAL)
+    relative = np.median(error[moved] / np.abs(value[moved]))
+    noise = error + (relative + 0.1 * _GOAL) * np.abs(value)
+    return np.maximum(noise, np.where(moved, 1e-300, np.median(noise[moved])))
+
+
+def _narrow_down(size: int, score: Callable[[slice], float]) -> int:
+    """Halve ``range(size)`` down to one item, keeping the half with the higher (or a NaN) score."""
+    start, stop = 0, size
+    while stop - start > 1:
+        middle = (start + stop) // 2
+        if np.argmax([score(slice(start, middle)), score(slice(middle, stop))]) == 0:
+            stop = middle
+        else:
+            start = middle
+    return start
