@@ -1,0 +1,39 @@
+// exp(x + iy) and expm1(x + iy) for any x and y, on the math library's real functions.
+// The GPU uses this for complex128 and wherever float would not do; the CPU for its rare lanes.
+#pragma once
+#include "portable.h"
+
+typedef struct { double re, im; } complex_parts;
+
+// exp(x) * factor. Powers of two are set aside, so nothing overflows or underflows on the way.
+FORMULA double exp_times(double x, double factor) {
+    if (fabs(x) < 700) return exp(x) * factor;
+    const double ln2_high = 0x1.62e42fep-1, ln2_low = 0x1.f473de6af278fp-30;
+    x = fmin(fmax(x, -1500.0), 1500.0);  // beyond this, every result is 0 or infinite
+    double k = rint(x / ln2_high);
+    int exponent;
+    double fraction = frexp(factor, &exponent);
+    return ldexp(exp((x - k * ln2_high) - k * ln2_low) * fraction, (int)k + exponent);
+}
+
+FORMULA complex_parts complex_exp(double x, double y, int minus_one) {
+    complex_parts z;
+    if (y == 0) {  // a zero imaginary part stays that zero, even beside inf or NaN
+        z.re = minus_one ? expm1(x) + 0.0 : exp(x);
+        z.im = y;
+    } else if (isinf(x) && !isfinite(y)) {  // no angle, but the modulus is known
+        z.re = x > 0 ? x : 0.0 - minus_one;
+        z.im = x > 0 ? y - y : copysign(0.0, y);
+    } else if (isnan(x) || !isfinite(y)) {
+        z.re = z.im = NAN;
+    } else {
+        z.im = exp_times(x, sin(y));
+        if (minus_one && fabs(x) < 1) {
+            double half_sine = sin(y / 2);
+            z.re = expm1(x) * cos(y) - 2 * half_sine * half_sine;
+        } else {
+            z.re = exp_times(x, cos(y)) - minus_one;
+        }
+    }
+    return z;
+}

@@ -1,0 +1,86 @@
+"""Checks of scalar arguments. Each returns a plain Python value or names what would work."""
+
+from __future__ import annotations
+
+import operator
+from collections.abc import Collection, Sequence
+from typing import Any
+
+import numpy as np
+
+from opslab._dtypes import BFLOAT16
+
+
+def integer(value: Any, name: str, least: int | None = None, most: int | None = None) -> int:
+    """Check that ``value`` is an integer, within the bounds that are given."""
+    if type(value) is not int:
+        try:
+            if isinstance(value, bool):
+                raise TypeError
+            value = operator.index(value)
+        except TypeError:
+            raise TypeError(f"{name} must be an integer, not {value!r}") from None
+    if least is not None and value < least:
+        raise ValueError(f"{name} must be at least {least}, not {value}")
+    if most is not None and value > most:
+        raise ValueError(f"{name} must be at most {most}, not {value}")
+    return value
+
+
+def real(value: Any, name: str) -> float:
+    """Check that ``value`` is one real number."""
+    if type(value) is float:
+        return value
+    number = np.asarray(value)
+    if number.ndim or not (number.dtype.kind in "iuf" or number.dtype == BFLOAT16):
+        raise TypeError(f"{name} must be a real number, not {value!r}")
+    return float(number)
+
+
+def flag(value: Any, name: str) -> bool:
+    """Check that ``value`` is true or false. A string such as "False" is neither."""
+    if value is True or value is False:
+        return value
+    if isinstance(value, int | np.integer | np.bool_) and value in (0, 1):
+        return bool(value)
+    raise TypeError(f"{name} must be True or False, not {value!r}")
+
+
+def choice(value: Any, name: str, options: Collection[str]) -> str:
+    """Check that ``value`` is one of the named options."""
+    if isinstance(value, str) and value in options:
+        return value
+    kind = ValueError if isinstance(value, str) else TypeError
+    raise kind(f"{name} must be one of {', '.join(map(repr, options))}, not {value!r}")
+
+
+def axis_number(value: Any, name: str, ndim: int) -> int:
+    """Check that ``value`` names one of ``ndim`` axes, and count it from the front."""
+    axis = integer(value, name)
+    if not -ndim <= axis < ndim:
+        raise ValueError(f"{name} must lie in [{-ndim}, {ndim}) for a {ndim}-D array, not {axis}")
+    return axis % ndim
+
+
+def is_sequence(value: Any) -> bool:
+    """Tell a tuple, list, range or array of values from a single value."""
+    if isinstance(value, (tuple, list, range)):
+        return True
+    return isinstance(value, np.ndarray) and value.ndim > 0
+
+
+def integers(value: Any, name: str, least: int | None = None) -> tuple[int, ...]:
+    """Check an integer or a sequence of them, such as a shape."""
+    items = value if is_sequence(value) else (value,)
+    if len(items) > 64:
+        raise ValueError(f"{name} has {len(items)} entries; an array has at most 64 axes")
+    return tuple([integer(item, name, least) for item in items])
+
+
+def per_axis(value: Any, name: str, rank: int) -> Sequence[Any]:
+    """Repeat a single value for each of ``rank`` axes, or check that there is one for each."""
+    if not is_sequence(value):
+        return (value,) * rank
+    if len(value) != rank:
+        raise ValueError(f"{name} must be one value or {rank}, one per pooled axis, not {value!r}")
+    return value

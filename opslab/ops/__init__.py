@@ -1,0 +1,1 @@
+"""The operators' rules: arguments, shapes, errors and gradients. The back ends do the loops."""

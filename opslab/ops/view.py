@@ -1,0 +1,172 @@
+"""New shapes and dtypes for the same memory. The layout rules need only shapes and strides."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from opslab._checks import integers
+from opslab._dtypes import INEXACT, native
+from opslab.autodiff.rules import Pullback, differentiable_in
+from opslab.backends import select
+from opslab.backends.protocol import Shape
+from opslab.ops._operands import contiguous, gradient
+
+
+@differentiable_in("x")
+def view(x: Any, shape_or_dtype: Any) -> tuple[Any, Pullback | None]:
+    """Look at the same memory with another shape or dtype. Never copies.
+
+    Two axes can merge only if ``stride[i] == shape[i + 1] * stride[i + 1]``, axes of length 1
+    aside. The gradient of a new shape is ``grad_out`` in the old one; a new dtype has none.
+
+    Parameters
+    ----------
+    x : array_like
+    shape_or_dtype : int, sequence of int, or dtype
+        A shape, in which one -1 is inferred and 0 is a real 0. Or a dtype, such as ``"uint8"`` or
+        ``"bfloat16"``, as which the bytes are read; if its size differs, the last axis must be
+        contiguous and changes its length.
+
+    Returns
+    -------
+    array
+        It shares ``x``'s memory.
+
+    Raises
+    ------
+    ValueError
+        If there is no such view. The message names the axes that cannot merge.
+
+    Examples
+    --------
+    >>> import numpy as np, opslab
+    >>> opslab.view(np.arange(6), (2, -1))
+    array([[0, 1, 2],
+           [3, 4, 5]])
+    >>> hex(opslab.view(np.float32(1), "uint32"))
+    '0x3f800000'
+    """
+    backend = select(x)
+    x = backend.asarray(x, "x")
+    if isinstance(shape_or_dtype, (str, type, np.dtype)):
+        dtype = _plain_dtype(shape_or_dtype, x.dtype)
+        shape, strides = reinterpreted(x.shape, x.strides, x.dtype.itemsize, dtype.itemsize)
+        return backend.view(x, shape, strides, dtype), None
+    shape = infer_shape(x.size, shape_or_dtype)
+    strides = view_strides(x.shape, x.strides, x.dtype.itemsize, shape)
+
+    def pullback(grad_out: Any) -> tuple[Any]:
+        grad, dtype = gradient(backend, grad_out, shape), native(x.dtype)
+        if dtype not in INEXACT:
+            return (None,)
+        return (backend.export(contiguous(backend, grad, dtype).reshape(x.shape)),)
+
+    return backend.view(x, shape, strides, x.dtype), pullback
+
+
+@differentiable_in("x")
+def view_as(x: Any, other: Any) -> tuple[Any, Pullback | None]:
+    """Look at ``x``'s memory in the shape of another array: ``view(x, other.shape)``.
+
+    Parameters
+    ----------
+    x : array_like
+    other : array_like
+        Only its shape is used.
+
+    Returns
+    -------
+    array
+        It shares ``x``'s memory.
+
+    Examples
+    --------
+    >>> import numpy as np, opslab
+    >>> opslab.view_as(np.arange(6), np.empty((3, 2))).shape
+    (3, 2)
+    """
+    shape = other.shape if hasattr(other, "shape") else select(other).asarray(other, "other").shape
+    return vars(view)["rule"](x, tuple(shape))
+
+
+def infer_shape(size: int, shape: Any) -> Shape:
+    """Check that ``shape`` holds ``size`` elements, and solve for its -1 if it has one."""
+    shape = integers(shape, "each length in shape", least=-1)
+    known = math.prod(length for length in shape if length != -1)
+    if -1 not in shape:
+        if known != size:
+            raise ValueError(f"shape {shape} holds {known} elements, but x has {size}")
+        return shape
+    if shape.count(-1) > 1:
+        raise ValueError(f"shape {shape} has more than one -1; only one length can be inferred")
+    if known == 0:
+        raise ValueError(f"shape {shape} has -1 beside a 0, which leaves it open; give its length")
+    if size % known:
+        raise ValueError(f"cannot infer the -1 in shape {shape}: {known} does not divide {size}")
+    return tuple(size // known if length == -1 else length for length in shape)
+
+
+def view_strides(
+    shape: Sequence[int], strides: Sequence[int], itemsize: int, new_shape: Sequence[int]
+) -> Shape:
+    """Return the strides that visit the same elements in the same order, in ``new_shape``.
+
+    From the last axis to the first, each new axis takes its elements from a *run*: old axes that
+    step through memory evenly, as one. A run that is too short must merge with the next old axis.
+    """
+    old_axes = [axis for axis, length in enumerate(shape) if length != 1]
+    if 0 in shape:  # no elements, so any strides do
+        return tuple(itemsize * math.prod(new_shape[i + 1 :]) for i in range(len(new_shape)))
+    new_strides = []
+    left, step, inner = 1, itemsize, -1  # what is left of the run, its stride, its outermost axis
+    for length in reversed(new_shape):
+        while left % length:
+            outer = old_axes.pop()
+            if left == 1:
+                step = strides[outer]
+            elif strides[outer] != shape[inner] * strides[inner]:
+                raise ValueError(
+                    f"cannot view shape {tuple(shape)} with strides {tuple(strides)} as "
+                    f"{tuple(new_shape)}: axes {outer} and {inner} cannot merge, because a step "
+                    f"along axis {outer} is {strides[outer]} bytes, but the whole of axis {inner} "
+                    f"is {shape[inner]} * {strides[inner]} = {shape[inner] * strides[inner]}. "
+                    "Make a contiguous copy first"
+                )
+            left, inner = left * shape[outer], outer
+        new_strides.append(step)
+        left, step = left // length, step * length
+    return tuple(reversed(new_strides))
+
+
+def reinterpreted(
+    shape: Shape, strides: Shape, itemsize: int, new_itemsize: int
+) -> tuple[Shape, Shape]:
+    """Return the shape and strides with which the same bytes are items of another size."""
+    if new_itemsize == itemsize:
+        return shape, strides
+    problem = f"cannot view {itemsize}-byte items as a dtype of {new_itemsize} bytes"
+    if not shape:
+        raise ValueError(f"{problem}: x is 0-d, so no axis can change; view it as shape (1,) first")
+    if shape[-1] != 1 and 0 not in shape and strides[-1] != itemsize:
+        raise ValueError(
+            f"{problem}: the last axis must be contiguous, but its stride is {strides[-1]} bytes. "
+            "Make a contiguous copy first"
+        )
+    row = shape[-1] * itemsize
+    if row % new_itemsize:
+        raise ValueError(f"{problem}: the last axis has {row} bytes, which is no multiple of that")
+    return (*shape[:-1], row // new_itemsize), (*strides[:-1], new_itemsize)
+
+
+def _plain_dtype(name: Any, old: np.dtype) -> np.dtype:
+    try:
+        dtype = np.dtype(name)
+    except (TypeError, ValueError, SyntaxError):
+        raise TypeError(f"{name!r} is no dtype; try a name such as 'uint8' or 'bfloat16'") from None
+    if old.hasobject or dtype.hasobject or dtype.shape or not dtype.itemsize:
+        raise TypeError(f"cannot view {old} as {dtype}: both must be plain types of a fixed size")
+    return dtype
