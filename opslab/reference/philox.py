@@ -16,8 +16,8 @@ def philox(counter: Sequence[ArrayLike], key: Sequence[int]) -> Array:
     >>> [f"{word:08x}" for word in philox((0, 0, 0, 0), (0, 0))]
     ['6627e8d5', 'e169c58d', 'bc57ac4c', '9b00dbd8']
     """
-    a, b, c, d = (np.asarray(word, np.uint64) for word in counter)
-    k0, k1 = key
+    words: list[Array] = [np.asarray(word, np.uint64) for word in counter]
+    (a, b, c, d), (k0, k1) = words, key
     for _ in range(10):
         p, q = a * 0xD2511F53, c * 0xCD9E8D57  # 64-bit products, whose halves mix the bits
         a, b, c, d = (q >> 32) ^ b ^ k0, q & LOW, (p >> 32) ^ d ^ k1, p & LOW

@@ -97,9 +97,9 @@ def pooling_regions(
     rank, rng = len(input_size), np.random.default_rng(rng)
     if output_ratio is not None:
         output_size = np.multiply(input_size, output_ratio).astype(int)
-    if random_u is None:
+    if random_u is None and sequence == "pseudorandom":
         random_u = rng.random((*planes, rank))
-    planes = np.shape(random_u)[:-1] or planes
+    planes = planes or np.shape(random_u)[:-1]
     u = np.broadcast_to(random_u, (*planes, rank))
 
     def windows(n: int, m: int, k: int | None, u: float) -> tuple[Array, Array]:

@@ -185,8 +185,8 @@ def _positions(x: Array) -> Array:
     return np.arange(x.size).reshape(x.shape)
 
 
-def _wide(x: Array) -> type:
-    return np.complex128 if np.iscomplexobj(x) else np.float64
+def _wide(x: Array) -> np.dtype[Any]:
+    return np.promote_types(x.dtype, np.float64)
 
 
 def _gradient_of(x: Array, gradient: Array) -> Array | None:

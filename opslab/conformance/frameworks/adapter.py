@@ -1,0 +1,96 @@
+"""Make a framework's operators look like opslab's: NumPy arrays in, NumPy arrays out."""
+
+import functools
+import re
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import numpy as np
+
+from ..case import COMPLEXES, FLOATS
+
+Function = Callable[..., Any]
+
+
+class Adapter(ABC):
+    """One framework. A subclass adds a method on tensors for each operator that it has."""
+
+    tensor_type: type
+    no_kernel: str  # matches the framework's message for a dtype that an operator lacks
+
+    @abstractmethod
+    def to_tensor(self, x: Any, track: bool = False) -> Any:
+        """A copy of the contiguous array `x`, whose gradient is tracked if `track`."""
+
+    @abstractmethod
+    def to_array(self, tensor: Any) -> Any:
+        """The values of `tensor`, as an array."""
+
+    @abstractmethod
+    def strided(self, flat: Any, shape: Any, steps: Any, start: int) -> Any:
+        """A view of the 1-D tensor `flat`. `steps` and `start` count elements."""
+
+    @abstractmethod
+    def gradients(self, out: Any, inputs: list[Any], grad: Any) -> Any:
+        """The gradients of the tensors `inputs`, given that of `out`."""
+
+    def on_arrays(self, name: str) -> tuple[Function, Function]:
+        """The operator `name` and its vjp, with opslab's signature."""
+        operator = getattr(self, name, None)
+        if operator is None:
+            return _absent, _absent
+
+        @functools.wraps(operator)
+        @self._lacking_kernels()
+        def forward(*args: Any, **kwargs: Any) -> Any:
+            return self._back(operator(*map(self._across, args), **kwargs))
+
+        @self._lacking_kernels()
+        def vjp(*args: Any, **kwargs: Any) -> Any:
+            tracked = [isinstance(a, np.ndarray) and a.dtype in FLOATS + COMPLEXES for a in args]
+            tensors = list(map(self._across, args, tracked))
+            out = operator(*tensors, **kwargs)
+
+            @self._lacking_kernels()
+            def pullback(grad: Any) -> Any:
+                inputs = [tensor for tensor, track in zip(tensors, tracked, strict=True) if track]
+                grads = iter(self.gradients(out, inputs, self._across(grad)))
+                return tuple(self._back(next(grads)) if track else None for track in tracked)
+
+            return self._back(out), pullback
+
+        return forward, vjp
+
+    @contextmanager
+    def _lacking_kernels(self) -> Iterator[None]:
+        """A dtype that the framework has no kernel for is unsupported, not a fault."""
+        try:
+            yield
+        except Exception as error:
+            if lacking := re.search(self.no_kernel, str(error)):
+                raise NotImplementedError(lacking["dtype"]) from None
+            raise
+
+    def _across(self, x: Any, track: bool = False) -> Any:
+        """An array as a tensor with the same strides and offset, which `view` depends on."""
+        if not isinstance(x, np.ndarray):
+            return x
+        owner = x if x.base is None else x.base
+        if x.flags.c_contiguous and x.size == owner.size:
+            return self.to_tensor(x, track)
+        if min(x.strides) < 0:
+            raise NotImplementedError("negative strides")
+        start = (x.ctypes.data - owner.ctypes.data) // x.itemsize
+        steps = [stride // x.itemsize for stride in x.strides]
+        return self.strided(self.to_tensor(owner.ravel("K"), track), x.shape, steps, start)
+
+    def _back(self, result: Any) -> Any:
+        if isinstance(result, tuple | list):
+            return tuple(map(self._back, result))
+        return self.to_array(result) if isinstance(result, self.tensor_type) else result
+
+
+def _absent(*args: Any, **kwargs: Any) -> Any:
+    raise NotImplementedError("the whole operator")
