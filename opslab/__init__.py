@@ -1,0 +1,52 @@
+"""Five deep-learning operators, with their gradients, on Cython and CUDA kernels."""
+
+import importlib
+from types import ModuleType
+
+from opslab import nn
+from opslab._rng import seed
+from opslab.autodiff import differentiable, gradcheck, vjp
+from opslab.backends.cpu.threads import get_num_threads, set_num_threads
+from opslab.ops.exp import exp, expm1
+from opslab.ops.pooling import (
+    fractional_avg_pool2d,
+    fractional_avg_pool3d,
+    fractional_max_pool2d,
+    fractional_max_pool3d,
+)
+from opslab.ops.regions import Regions, pooling_regions
+from opslab.ops.rrelu import rrelu
+from opslab.ops.scatter import put_along_axis, take_along_axis
+from opslab.ops.view import view, view_as
+
+__version__ = "0.1.0"
+
+__all__ = [
+    "Regions",
+    "differentiable",
+    "exp",
+    "expm1",
+    "fractional_avg_pool2d",
+    "fractional_avg_pool3d",
+    "fractional_max_pool2d",
+    "fractional_max_pool3d",
+    "get_num_threads",
+    "gradcheck",
+    "nn",
+    "pooling_regions",
+    "put_along_axis",
+    "rrelu",
+    "seed",
+    "set_num_threads",
+    "take_along_axis",
+    "view",
+    "view_as",
+    "vjp",
+]
+
+
+def __getattr__(name: str) -> ModuleType:
+    # These pull in matplotlib, PyCUDA or PyTorch, or are rarely needed: load them on first use.
+    if name in ("conformance", "cuda", "reference", "torch", "viz"):
+        return importlib.import_module(f"opslab.{name}")
+    raise AttributeError(f"module 'opslab' has no attribute {name!r}")

@@ -7,7 +7,7 @@ import os
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
-from typing import Any, TypeAlias
+from typing import Any, TypeAlias, cast
 
 import numpy as np
 
@@ -21,6 +21,13 @@ _global = np.random.default_rng(_seeds)
 _stand_ins: ContextVar[dict[int, tuple[Any, np.random.Generator]] | None] = ContextVar(
     "stand_ins", default=None
 )
+
+
+class Source:
+    """Base of objects that stand in for a Generator, to draw from another library's state.
+
+    The operators call ``random(size=None)``, and ``permuted`` for ``sequence="random"``.
+    """
 
 
 def seed(n: int) -> None:
@@ -59,6 +66,8 @@ def new_generator(rng: RngLike) -> np.random.Generator:
 
 def generator(rng: RngLike) -> np.random.Generator:
     """Return the generator that a call with this ``rng`` draws from."""
+    if isinstance(rng, Source):
+        return cast("np.random.Generator", rng)
     source = _global if rng is None else new_generator(rng)
     stand_ins = _stand_ins.get()
     if stand_ins is None:

@@ -17,4 +17,4 @@ def select(x: Any) -> Backend:
     """Return the back end that holds ``x``. PyCUDA is imported only once a GPU array shows up."""
     if type(x) is np.ndarray or not on_gpu(x):
         return CPU
-    return cast(Backend, importlib.import_module("opslab.backends.cuda"))
+    return cast(Backend, importlib.import_module("opslab.backends.cuda").select(x))

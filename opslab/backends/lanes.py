@@ -28,6 +28,7 @@ class Lanes(NamedTuple):
     along: Dim  # its cell stride is multiplied by the index, not by the position
     inner: tuple[Dim, ...]
     cells: int  # in each lane: the indices lie in [-cells, cells)
+    positions: int  # in all lanes together
 
 
 @functools.lru_cache(maxsize=256)
@@ -44,7 +45,8 @@ def lanes_of(
         for at, length in enumerate(positions)
     ]
     along = dims[axis]._replace(cell_stride=math.prod(cell_shape[axis + 1 :]))
-    return Lanes(_merged(dims[:axis]), along, _merged(dims[axis + 1 :]), cell_shape[axis])
+    outer, inner = _merged(dims[:axis]), _merged(dims[axis + 1 :])
+    return Lanes(outer, along, inner, cell_shape[axis], math.prod(positions))
 
 
 def _stride(shape: tuple[int, ...], axis: int) -> int:

@@ -1,0 +1,85 @@
+"""The copies for which NumPy is slow: transposing, and converting 16-bit floats."""
+from cython.parallel cimport prange
+from libc.stdint cimport int8_t, int16_t, int32_t, int64_t
+from libc.string cimport memcpy, memset
+
+from floats cimport bfloat16, float16, narrow, widen
+from scratch cimport ceil_div
+
+ctypedef fused half:
+    float16
+    bfloat16
+
+ctypedef fused item:
+    int8_t
+    int16_t
+    int32_t
+    int64_t
+    double complex
+
+cdef enum:
+    BLOCK = 65536
+    TILE = 64
+    MAX_AXES = 64
+
+
+def to_float32(float[::1] out, const half[::1] x, int threads):
+    cdef Py_ssize_t block, size = x.shape[0]
+    for block in prange(ceil_div(size, BLOCK), nogil=True, num_threads=threads):
+        widen(&out[block * BLOCK], &x[block * BLOCK], min(BLOCK, size - block * BLOCK))
+
+
+def from_float32(half[::1] out, const float[::1] x, int threads):
+    cdef Py_ssize_t block, size = x.shape[0]
+    for block in prange(ceil_div(size, BLOCK), nogil=True, num_threads=threads):
+        narrow(&out[block * BLOCK], &x[block * BLOCK], min(BLOCK, size - block * BLOCK))
+
+
+def copy_bytes(int8_t[::1] out, const int8_t[::1] x, int threads):
+    """Copy on several threads; with None for x, write zeros."""
+    cdef Py_ssize_t block, size = out.shape[0]
+    cdef bint clear = x is None
+    for block in prange(ceil_div(size, BLOCK), nogil=True, num_threads=threads):
+        if clear:
+            memset(&out[block * BLOCK], 0, min(BLOCK, size - block * BLOCK))
+        else:
+            memcpy(&out[block * BLOCK], &x[block * BLOCK], min(BLOCK, size - block * BLOCK))
+
+
+cdef struct Axis:
+    Py_ssize_t length, out_stride, x_stride
+
+
+cdef inline void transpose_tile(
+    item* out, const item* x, const Axis* axes, Py_ssize_t count, Py_ssize_t tile
+) noexcept nogil:
+    """The last axis is contiguous in out, and the one before it in x. Both go in steps of TILE."""
+    cdef Py_ssize_t axis, steps, start, i, j
+    cdef Py_ssize_t lengths[2]
+    for axis in range(count - 1, -1, -1):
+        steps = ceil_div(axes[axis].length, TILE) if axis >= count - 2 else axes[axis].length
+        start, tile = tile % steps, tile // steps
+        if axis >= count - 2:
+            start *= TILE
+            lengths[axis - count + 2] = min(TILE, axes[axis].length - start)
+        out += start * axes[axis].out_stride
+        x += start * axes[axis].x_stride
+    cdef Py_ssize_t out_stride = axes[count - 2].out_stride, x_stride = axes[count - 1].x_stride
+    cdef item buffer[TILE][TILE + 1]  # far strides often share a cache set; these rows do not
+    for j in range(lengths[1]):
+        for i in range(lengths[0]):
+            buffer[j][i] = x[j * x_stride + i]
+    for i in range(lengths[0]):
+        for j in range(lengths[1]):
+            out[i * out_stride + j] = buffer[j][i]
+
+
+def transpose(item[::1] out, const item[::1] x, list layout, int threads):
+    """Copy in square tiles. `layout` has each axis's length and its two strides, in items."""
+    cdef Axis axes[MAX_AXES]
+    cdef Py_ssize_t axis, tile, tiles = 1, count = len(layout)
+    for axis in range(count):
+        axes[axis].length, axes[axis].out_stride, axes[axis].x_stride = layout[axis]
+        tiles *= ceil_div(axes[axis].length, TILE) if axis >= count - 2 else axes[axis].length
+    for tile in prange(tiles, nogil=True, num_threads=threads):
+        transpose_tile(&out[0], &x[0], axes, count, tile)

@@ -1,0 +1,228 @@
+"""exp and expm1, real and complex: reduce the argument, sum a short Taylor series, scale back.
+
+The loops have no branches, so they vectorise. Rare complex lanes are redone with the math library.
+"""
+from cython.parallel cimport prange
+from libc.math cimport NAN, fabs
+from libc.stdint cimport uint64_t
+
+from floats cimport (
+    as_real, bits_double, bits_float, double_bits, float_bits, narrow, real, stored,
+)
+
+cdef extern from "complex_exp.h" nogil:
+    ctypedef struct complex_parts:
+        double re, im
+    complex_parts complex_exp(double x, double y, bint minus_one)
+
+cdef extern from * nogil:
+    """
+    static const double INVERSE_FACTORIAL[] = {
+        1., 1., 1. / 2, 1. / 6, 1. / 24, 1. / 120, 1. / 720, 1. / 5040, 1. / 40320, 1. / 362880,
+        1. / 3628800, 1. / 39916800, 1. / 479001600, 1. / 6227020800, 1. / 87178291200,
+        1. / 1307674368000, 1. / 20922789888000, 1. / 355687428096000};
+
+    // Constants in parts. The leading parts are short, so their multiples are exact.
+    static const double LN2[] = {0x1.62e42fep-1, 0x1.f473de6af278fp-30};
+    static const float LN2_FLOAT[] = {0x1.62e4p-1f, 0x1.7f7d1cp-20f};
+    static const double HALF_PI[] = {0x1.921fb544p0, 0x1.0b4611a6p-34, 0x1.3198a2e037073p-69};
+
+    // Adding one of these rounds a number to an integer, and leaves that in the lowest bits.
+    static const double ROUNDER = 0x1.8p52;
+    static const float ROUNDER_FLOAT = 0x1.8p23f;
+    """
+    const double INVERSE_FACTORIAL[18]
+    const double LN2[2]
+    const float LN2_FLOAT[2]
+    const double HALF_PI[3]
+    const double ROUNDER
+    const float ROUNDER_FLOAT
+
+cdef enum:
+    BLOCK = 256
+
+
+cdef inline real nearest(real x) noexcept nogil:
+    cdef real rounder = ROUNDER_FLOAT if real is float else ROUNDER
+    return (x + rounder) - rounder
+
+
+cdef inline real power_of_two(real k) noexcept nogil:
+    """Write the whole number k into the exponent field."""
+    if real is float:
+        return bits_float(float_bits(k + (ROUNDER_FLOAT + <float>127)) << 23)
+    else:
+        return bits_double(double_bits(k + (ROUNDER + 1023)) << 52)
+
+
+cdef inline real taylor(real t, int first, int step, int terms) noexcept nogil:
+    """1/first! + t/(first + step)! + t^2/(first + 2 step)! + ..., by Horner's rule."""
+    cdef real total = <real>INVERSE_FACTORIAL[first + step * (terms - 1)]
+    cdef int i
+    for i in range(terms - 2, -1, -1):
+        total = total * t + <real>INVERSE_FACTORIAL[first + step * i]
+    return total
+
+
+cdef inline real split_exp(real x, int degree, real* head, real* tail) noexcept nogil:
+    """Return k, such that exp(x) = 2^k (1 + head + tail). The head is exact, the tail small."""
+    cdef real k = nearest(x * <real>1.4426950408889634)
+    cdef real high = x - k * <real>(LN2_FLOAT[0] if real is float else LN2[0])
+    cdef real low = k * <real>(LN2_FLOAT[1] if real is float else LN2[1])
+    cdef real r = high - low  # at most ln(2) / 2
+    head[0] = high
+    tail[0] = r * r * taylor(r, 2, 1, degree - 1) - low
+    return k
+
+
+cdef inline real clamped(real x, real least, real most) noexcept nogil:
+    x = least if least > x else x  # NaN passes through
+    return most if most < x else x
+
+
+cdef inline real real_exp(real x) noexcept nogil:
+    cdef real head = 0, tail = 0, limit = 110 if real is float else 750
+    cdef real k = split_exp(clamped(x, -limit, limit), 7 if real is float else 13, &head, &tail)
+    cdef real part = nearest(k * <real>0.5)  # 2^k itself may be out of range, so take two steps
+    return (<real>1 + (head + tail)) * power_of_two(part) * power_of_two(k - part)
+
+
+cdef inline real real_expm1(real x) noexcept nogil:
+    cdef real head = 0, tail = 0, most = 89 if real is float else 710
+    cdef real k = split_exp(clamped(x, <real>-40, most), 8 if real is float else 13, &head, &tail)
+    cdef real half = power_of_two(k - <real>1)
+    cdef real y = <real>2 * (((half - <real>0.5) + half * head) + half * tail)
+    return x if x * x < <real>1e-36 else y  # keeps -0 and subnormals
+
+
+cdef inline complex_parts common_exp(double x, double y, bint minus_one, bint full) noexcept nogil:
+    """exp(x + iy), to double precision if `full`. The real part is NaN where that needs more care.
+    """
+    # y = turns * pi/2 + r + slip, with |r| <= pi/4, and slip what rounding took from r.
+    cdef double turns = nearest(y * 0.6366197723675814)
+    cdef double rough = y - turns * HALF_PI[0]
+    cdef double r = rough - turns * HALF_PI[1]
+    cdef double slip = (rough - r) - turns * HALF_PI[1] if full else 0
+    cdef double before = r
+    r -= turns * HALF_PI[2]
+    slip += (before - r) - turns * HALF_PI[2]
+    cdef double t = -r * r
+    cdef double sine, dip  # sin(r), and cos(r) - 1
+    if full:
+        sine = r + (r * t * taylor(t, 3, 2, 8) + slip)
+        dip = 0.5 * t + (t * t * taylor(t, 4, 2, 7) - r * slip)
+    else:
+        sine = r + r * t * taylor(t, 3, 2, 4)
+        dip = t * taylor(t, 2, 2, 5)
+
+    # Each quarter turn swaps sine and cosine, and changes a sign.
+    cdef uint64_t quarter = double_bits(turns + ROUNDER)
+    cdef uint64_t s = double_bits(sine), c = double_bits(1 + dip)
+    cdef uint64_t swap = (s ^ c) & -(quarter & 1)
+    cdef double sin_y = bits_double(s ^ swap ^ (quarter >> 1 << 63))
+    cdef double cos_y = bits_double(c ^ swap ^ ((quarter + 1) >> 1 << 63))
+
+    cdef double head = 0, tail = 0
+    cdef double scale = power_of_two(split_exp(x, 13 if full else 8, &head, &tail))
+    cdef double modulus = scale * (1 + (head + tail))
+    cdef complex_parts z
+    z.re = modulus * cos_y
+    z.im = y if y == 0 else modulus * sin_y
+    cdef double near_zero
+    if minus_one:  # expm1(x) cos(y) + (cos(y) - 1), where the second term is -2 sin^2(y/2)
+        dip = dip if fabs(sin_y) < cos_y else cos_y - 1
+        near_zero = (((scale - 1) + scale * head) + scale * tail) * cos_y + dip
+        z.re = near_zero if fabs(x) < 1 else z.re - 1
+
+    # Rare: exp(x) is out of range, y is huge, or y is so near a multiple of pi/2 that r is unsure.
+    z.re = z.re if fabs(x) < 700 else NAN
+    z.re = z.re if fabs(y) < 1e6 else NAN
+    if full:
+        z.re = z.re if fabs(r) >= fabs(turns) * 1e-17 else NAN
+    return z
+
+
+cdef inline void complex_block(
+    real* out, const real* z, const real* grad, Py_ssize_t n, bint minus_one
+) noexcept nogil:
+    """n complex numbers, as pairs of reals. Both precisions are computed in double."""
+    cdef real parts[2 * BLOCK]
+    cdef complex_parts w
+    cdef Py_ssize_t i
+    cdef int rare = 0
+    for i in range(n):
+        w = common_exp(z[2 * i], z[2 * i + 1], minus_one, real is double)
+        parts[2 * i], parts[2 * i + 1] = <real>w.re, <real>w.im
+    for i in range(2 * n):
+        rare |= <float>parts[i] != <float>parts[i]
+    if rare:
+        for i in range(n):
+            if parts[2 * i] != parts[2 * i]:
+                w = complex_exp(z[2 * i], z[2 * i + 1], minus_one)
+                parts[2 * i], parts[2 * i + 1] = <real>w.re, <real>w.im
+    if grad:
+        times_conjugate(out, grad, &parts[0], n)
+    else:
+        for i in range(2 * n):
+            out[i] = parts[i]
+
+
+cdef inline void times_conjugate(
+    real* out, const real* grad, const real* w, Py_ssize_t n
+) noexcept nogil:
+    cdef real a, b, c, d
+    cdef Py_ssize_t i
+    for i in range(n):
+        a, b, c, d = grad[2 * i], grad[2 * i + 1], w[2 * i], w[2 * i + 1]
+        out[2 * i], out[2 * i + 1] = a * c + b * d, b * c - a * d
+
+
+cdef inline void real_block(
+    stored* out, const stored* x, const stored* grad, Py_ssize_t n, bint minus_one, real _working
+) noexcept nogil:
+    cdef real buffers[2][BLOCK]
+    cdef const real* power = as_real(x, &buffers[0][0], n)
+    cdef const real* factor
+    cdef real* y = <real*>out if sizeof(stored) == sizeof(real) else buffers[0]
+    cdef Py_ssize_t i
+    if grad:
+        factor = as_real(grad, &buffers[1][0], n)
+        for i in range(n):
+            y[i] = factor[i] * real_exp(power[i])
+    elif minus_one:
+        for i in range(n):
+            y[i] = real_expm1(power[i])
+    else:
+        for i in range(n):
+            y[i] = real_exp(power[i])
+    if sizeof(stored) < sizeof(real):
+        narrow(out, y, n)
+
+
+def exp_real(
+    stored[::1] out, const stored[::1] x, const stored[::1] grad, bint minus_one, int threads
+):
+    """out = exp(x), expm1(x), or with a grad that is not None, grad * exp(x)."""
+    cdef Py_ssize_t block, at, size = x.shape[0]
+    cdef bint backward = grad is not None
+    cdef const stored* g
+    for block in prange((size + BLOCK - 1) // BLOCK, nogil=True, num_threads=threads):
+        at = block * BLOCK
+        g = &grad[at] if backward else NULL
+        if stored is double:
+            real_block(&out[at], &x[at], g, min(BLOCK, size - at), minus_one, <double>0)
+        else:
+            real_block(&out[at], &x[at], g, min(BLOCK, size - at), minus_one, <float>0)
+
+
+def exp_complex(real[::1] out, const real[::1] z, const real[::1] grad, bint minus_one, int threads):
+    """The same for complex numbers as pairs of reals. The gradient is grad * conj(exp(z))."""
+    cdef Py_ssize_t block, at, n, size = z.shape[0] // 2
+    cdef bint backward = grad is not None
+    for block in prange((size + BLOCK - 1) // BLOCK, nogil=True, num_threads=threads):
+        at = 2 * block * BLOCK
+        n = min(BLOCK, size - block * BLOCK)
+        if minus_one:
+            complex_block(&out[at], &z[at], <const real*>NULL, n, True)
+        else:
+            complex_block(&out[at], &z[at], &grad[at] if backward else <const real*>NULL, n, False)

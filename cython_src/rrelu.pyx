@@ -1,0 +1,138 @@
+"""RReLU, a block at a time: make the slopes in a small buffer, then multiply."""
+from cython.parallel cimport prange
+from libc.stdint cimport uint32_t, uint64_t
+
+from floats cimport as_real, narrow, real, stored, widen
+
+cdef extern from "vectors.h" nogil:
+    ctypedef uint64_t philox_word  # really a vector of PHILOX_LANES of them
+    ctypedef struct philox_state:
+        pass
+    enum: PHILOX_LANES, PHILOX_ROUNDS
+    philox_word philox_lane_numbers()
+    philox_state philox_start(philox_word counter)
+    philox_state philox_round(philox_state state, uint64_t key, uint32_t round)
+    void philox_store(uint32_t* words, philox_state state)
+
+cdef extern from "rrelu_slope.h" nogil:
+    float uniform_float(uint32_t word)
+    double uniform_double(uint32_t first, uint32_t second)
+    float rrelu_slope_float(float u, float lower, float upper, bint divisor)
+    double rrelu_slope_double(double u, double lower, double upper, bint divisor)
+
+cdef extern from * nogil:
+    void prefetch "__builtin_prefetch"(const void* address)
+
+cdef enum:
+    BLOCK = 256  # elements; every buffer of a block stays in the L1 cache
+    CHAINS = 4  # Philox states in flight, so that one's multiply hides another's wait
+    SPARE = 4 * 8 * CHAINS  # words that the last group of states may write past a block's
+
+cdef struct Slopes:
+    double lower, upper
+    bint divisor, drawn
+    uint64_t key, offset
+
+
+cdef inline void random_words(
+    uint32_t* words, Py_ssize_t count, uint64_t key, uint64_t first_counter
+) noexcept nogil:
+    """Write at least `count` words of the key's stream, four for each counter."""
+    cdef philox_word counters = philox_lane_numbers() + first_counter
+    cdef philox_state states[CHAINS]
+    cdef Py_ssize_t done = 0
+    cdef int chain, round
+    while done < count:
+        for chain in range(CHAINS):
+            states[chain] = philox_start(counters)
+            counters = counters + <uint64_t>PHILOX_LANES
+        for round in range(PHILOX_ROUNDS):
+            for chain in range(CHAINS):
+                states[chain] = philox_round(states[chain], key, round)
+        for chain in range(CHAINS):
+            philox_store(words + done, states[chain])
+            done += 4 * PHILOX_LANES
+
+
+cdef inline void draw_slopes(
+    real* slope, Py_ssize_t n, uint64_t position, Slopes slopes, bint divisor
+) noexcept nogil:
+    """Make the n slopes from `position` on. A float takes one word, a double two."""
+    cdef uint32_t words[2 * BLOCK + SPARE]
+    cdef Py_ssize_t i, each = sizeof(real) // 4, per_counter = 4 // each
+    cdef Py_ssize_t skipped = position % per_counter * each
+    cdef const uint32_t* word = &words[skipped]
+    cdef real lower = <real>slopes.lower, upper = <real>slopes.upper
+    random_words(words, skipped + n * each, slopes.key, position // per_counter)
+    for i in range(n):
+        if real is float:
+            slope[i] = rrelu_slope_float(uniform_float(word[i]), lower, upper, divisor)
+        else:
+            slope[i] = rrelu_slope_double(
+                uniform_double(word[2 * i], word[2 * i + 1]), lower, upper, divisor
+            )
+
+
+cdef inline void rrelu_block(
+    stored* out, const stored* x, const stored* grad, const stored* given, stored* noise,
+    Py_ssize_t start, Py_ssize_t n, Slopes slopes, real one,
+) noexcept nogil:
+    cdef real buffers[3][BLOCK]
+    cdef stored rounded[BLOCK]
+    cdef real* slope = buffers[0]
+    cdef Py_ssize_t i
+    if given:
+        widen(slope, given + start, n)
+    elif slopes.drawn:
+        for i in range(0, n * <Py_ssize_t>sizeof(stored), 64):  # memory works while Philox does
+            prefetch(<const char*>(x + start + BLOCK) + i)
+            prefetch(<const char*>(out + start + BLOCK) + i)
+        if slopes.divisor:
+            draw_slopes(slope, n, slopes.offset + start, slopes, True)
+        else:
+            draw_slopes(slope, n, slopes.offset + start, slopes, False)
+        if sizeof(stored) < sizeof(real):  # the slope is rounded first, then multiplied
+            narrow(&rounded[0], slope, n)
+            widen(slope, &rounded[0], n)
+    else:
+        for i in range(n):
+            slope[i] = <real>slopes.lower
+
+    cdef const real* sign = as_real(x + start, &buffers[1][0], n)
+    cdef const real* source = as_real(grad + start, &buffers[2][0], n) if grad else sign
+    cdef real* product = <real*>(out + start) if sizeof(stored) == sizeof(real) else buffers[2]
+    cdef real factor
+    for i in range(n):
+        factor = slope[i]
+        factor = factor if sign[i] < 0 else one
+        slope[i] = factor
+        product[i] = source[i] * factor
+    if sizeof(stored) < sizeof(real):
+        narrow(out + start, product, n)
+    if noise:
+        narrow(noise + start, slope, n)
+
+
+def rrelu(
+    stored[::1] out, const stored[::1] x, const stored[::1] grad, const stored[::1] given,
+    stored[::1] noise, draw, int threads,
+):
+    """out = x * noise, or grad * noise. grad, the given slopes and noise may be None."""
+    cdef Slopes slopes
+    slopes.lower, slopes.upper, slopes.divisor, key, slopes.offset = draw
+    slopes.drawn = key is not None
+    slopes.key = key or 0
+    cdef Py_ssize_t block, start, size = x.shape[0]
+    if size == 0:
+        return
+    cdef const stored* grads = NULL if grad is None else &grad[0]
+    cdef const stored* givens = NULL if given is None else &given[0]
+    cdef stored* noises = NULL if noise is None else &noise[0]
+    for block in prange((size + BLOCK - 1) // BLOCK, nogil=True, num_threads=threads):
+        start = block * BLOCK
+        if stored is double:
+            rrelu_block(&out[0], &x[0], grads, givens, noises,
+                        start, min(BLOCK, size - start), slopes, <double>1)
+        else:
+            rrelu_block(&out[0], &x[0], grads, givens, noises,
+                        start, min(BLOCK, size - start), slopes, <float>1)

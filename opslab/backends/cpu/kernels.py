@@ -1,0 +1,129 @@
+"""The CPU back end's kernel calls: flatten the arrays, choose a thread count, and go to Cython."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from opslab._dtypes import COMPLEX64, COMPLEX128, FLOAT32, FLOAT64, FLOATS
+from opslab.backends.cpu import _regions, _scatter
+from opslab.backends.cpu.arrays import copy
+from opslab.backends.cpu.compiled import BY_SIZE, flat, items, load
+from opslab.backends.cpu.threads import threads_for
+from opslab.backends.lanes import Lanes
+from opslab.backends.protocol import Shape, Slopes, Windows
+
+_rrelu, _exp, _max_pool, _avg_pool = map(load, ("rrelu", "exp", "max_pool", "avg_pool"))
+
+_PARTS = {COMPLEX64: FLOAT32, COMPLEX128: FLOAT64}
+_INFINITY = {t: int(np.array(np.inf, t).view(BY_SIZE[t.itemsize])) for t in FLOATS}
+
+
+def rrelu(
+    out: np.ndarray,
+    x: np.ndarray,
+    grad: np.ndarray | None,
+    given: np.ndarray | None,
+    slopes: Slopes,
+    noise: np.ndarray | None,
+) -> None:
+    arrays = flat(out), flat(x), flat(grad), flat(given), flat(noise)
+    _rrelu.rrelu(*arrays, slopes, threads_for(x.size))
+
+
+def exp(out: np.ndarray, x: np.ndarray, minus_one: bool, grad: np.ndarray | None = None) -> None:
+    part = _PARTS.get(x.dtype)
+    if part is None:
+        _exp.exp_real(flat(out), flat(x), flat(grad), minus_one, threads_for(x.size))
+    else:
+        grad = None if grad is None else grad.ravel().view(part)
+        pairs = out.ravel().view(part), x.ravel().view(part)
+        _exp.exp_complex(*pairs, grad, minus_one, threads_for(4 * x.size))
+
+
+def exp_backward(out: np.ndarray, x: np.ndarray, grad: np.ndarray) -> None:
+    exp(out, x, False, grad)
+
+
+def pseudorandom_windows(
+    table: np.ndarray,
+    u: np.ndarray,
+    lengths: Shape,
+    counts: Shape,
+    kernels: Sequence[int],
+    overlapping: bool,
+) -> None:
+    """Fill a table of windows. Regions are drawn on the host for both back ends."""
+    threads = threads_for(table.size)
+    _regions.pseudorandom_windows(table, u, lengths, counts, kernels, overlapping, threads)
+
+
+def max_pool(out: np.ndarray, mask: np.ndarray | None, x: np.ndarray, windows: Windows) -> None:
+    if out.size:
+        order = _INFINITY.get(x.dtype, 0), x.dtype.kind == "u"
+        _max_pool.max_pool(items(out), flat(mask), items(x), windows, *order, threads_for(x.size))
+
+
+def max_pool_backward(
+    out: np.ndarray, grad: np.ndarray, mask: np.ndarray, windows: Windows
+) -> None:
+    if out.size:
+        threads = threads_for(out.size)
+        _max_pool.max_pool_backward(flat(out), flat(grad), flat(mask), windows, threads)
+
+
+def avg_pool(out: np.ndarray, x: np.ndarray, windows: Windows) -> None:
+    if out.size:
+        _avg_pool.avg_pool(
+            flat(out), flat(x.astype(out.dtype, copy=False)), windows, threads_for(x.size)
+        )
+
+
+def avg_pool_backward(out: np.ndarray, grad: np.ndarray, windows: Windows) -> None:
+    if out.size:
+        _avg_pool.avg_pool_backward(flat(out), flat(grad), windows, threads_for(out.size))
+
+
+def put(
+    out: np.ndarray,
+    arr: np.ndarray,
+    indices: np.ndarray,
+    values: np.ndarray,
+    lanes: Lanes,
+    reduce: str,
+    include_self: bool,
+    deterministic: bool,
+) -> bool:
+    if not (lanes.positions and lanes.cells):
+        copy(out, arr)
+        return not lanes.positions
+    arrays = flat(out), flat(arr), indices.ravel(), flat(values)
+    threads = threads_for(out.size + lanes.positions)
+    return _scatter.put(*arrays, lanes, reduce, include_self, threads)
+
+
+def put_backward(
+    grad_arr: np.ndarray,
+    grad_values: np.ndarray,
+    grad: np.ndarray,
+    arr: np.ndarray | None,
+    indices: np.ndarray,
+    values: np.ndarray | None,
+    lanes: Lanes,
+    reduce: str,
+    include_self: bool,
+    deterministic: bool,
+) -> bool:
+    if not (lanes.positions and lanes.cells):
+        copy(grad_arr, grad)
+        return not lanes.positions
+    arrays = map(flat, (grad_arr, grad_values, grad, arr, indices, values))
+    threads = threads_for(grad.size + lanes.positions)
+    return _scatter.put_backward(*arrays, lanes, reduce, include_self, threads)
+
+
+def take(out: np.ndarray, arr: np.ndarray, indices: np.ndarray, lanes: Lanes) -> bool:
+    if not (lanes.positions and lanes.cells):
+        return not lanes.positions
+    return _scatter.take(items(out), items(arr), indices.ravel(), lanes, threads_for(out.size))
