@@ -5,9 +5,24 @@ returns the Figure. None changes matplotlib's global style.
 """
 
 from opslab.viz import lessons
+from opslab.viz._complex import domain_coloring, ulp_error
+from opslab.viz._pooling import pooling_coverage, pooling_regions, pooling_sequence
+from opslab.viz._rrelu import rrelu_noise
+from opslab.viz._scatter import scatter
+from opslab.viz._strides import strides
+from opslab.viz._timeline import thread_timeline
 from opslab.viz.explorers import explore
 
 __all__ = [
+    "domain_coloring",
     "explore",
     "lessons",
+    "pooling_coverage",
+    "pooling_regions",
+    "pooling_sequence",
+    "rrelu_noise",
+    "scatter",
+    "strides",
+    "thread_timeline",
+    "ulp_error",
 ]

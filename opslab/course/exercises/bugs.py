@@ -1,0 +1,89 @@
+"""Checkers for the lesson on bugs in the wild."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from opslab import reference
+from opslab.course._checking import Hint, exercise, expect
+
+
+def suspect_amax(members: NDArray) -> float:
+    """The function that the student must catch out."""
+    best = members[0]
+    for member in members[1:]:
+        if member > best:
+            best = member
+    return best
+
+
+@exercise
+def counterexample(answer: Any) -> str:
+    members = np.asarray(answer, float)
+    if members.ndim != 1 or members.size == 0:
+        raise Hint("Give a list of at least one float.")
+    if not np.isnan(members).any():
+        raise Hint("It gets that one right. Which float is neither larger nor smaller than any?")
+    if np.isnan(suspect_amax(members)):
+        raise Hint("Close. A NaN in first place is never replaced, so it wins by luck. Move it.")
+    return "A comparison with NaN is false, so a NaN that arrives later is dropped in silence."
+
+
+@exercise
+def midpoint(answer: Callable[..., Any]) -> str:
+    cases = [
+        (np.uint8, [2, 3], [4, 8], "Round the exact mean down."),
+        (np.uint8, [200], [100], "The sum wrapped before you halved it."),
+        (np.uint8, [3], [5], "Halving each first loses the two halves of a pair of odd numbers."),
+        (np.int8, [-128, -3], [127, 0], "Round down, toward minus infinity."),
+        (
+            np.int64,
+            [2**63 - 1],
+            [2**63 - 3],
+            "No dtype is wider than this. Halve first, then mend.",
+        ),
+    ]
+    for dtype, a, b, hint in cases:
+        with np.errstate(all="ignore"):
+            got = np.asarray(answer(np.array(a, dtype), np.array(b, dtype))).tolist()
+        right = [(i + j) // 2 for i, j in zip(a, b, strict=True)]
+        if got != right:
+            raise Hint(
+                f"For {dtype.__name__} `{a}` and `{b}` you give `{got}`, not `{right}`. {hint}"
+            )
+    return "Exact for every integer dtype, with no wider type to lean on."
+
+
+def _forgets_collisions(arr: NDArray, indices: NDArray, values: NDArray) -> NDArray:
+    result = arr.copy()
+    result[indices] += values
+    return result
+
+
+def _right(arr: NDArray, indices: NDArray, values: NDArray) -> NDArray:
+    return reference.put_along_axis(arr, indices, values, 0, "add")
+
+
+_MUTANTS: dict[str, Callable[..., NDArray]] = {
+    "loses an update when two values go to one cell": _forgets_collisions,
+    "ignores the old values of `arr`": lambda a, i, v: _right(np.zeros_like(a), i, v),
+    "sends a negative index to cell 0": lambda a, i, v: _right(a, np.maximum(i, 0), v),
+    "rounds the values to float32": lambda a, i, v: _right(a, i, v.astype(np.float32)),
+}
+
+
+@exercise
+def one_hard_case(arr: Any, indices: Any, values: Any) -> str:
+    arr, indices, values = np.asarray(arr, float), np.asarray(indices), np.asarray(values, float)
+    expect(values.shape, indices.shape, otherwise="Give one index for each value.")
+    if arr.ndim != 1 or indices.ndim != 1 or indices.dtype.kind not in "iu":
+        raise Hint("Give three flat lists, with whole numbers for the indices.")
+    if not ((-len(arr) <= indices) & (indices < len(arr))).all():
+        raise Hint(f"The case must be valid: keep the indices in `range({-len(arr)}, {len(arr)})`.")
+    right = _right(arr, indices, values)
+    for fault, mutant in _MUTANTS.items():
+        if np.array_equal(mutant(arr, indices, values), right, equal_nan=True):
+            raise Hint(f"One faulty version still gets your case right. It {fault}.")
+    return f"All {len(_MUTANTS)} faulty versions fail on your one small case."

@@ -1,0 +1,184 @@
+"""An array as a grid, linked to the strip of memory that it reads."""
+
+import math
+from collections.abc import Sequence
+from itertools import pairwise
+
+import numpy as np
+from matplotlib.axes import Axes
+from numpy.typing import ArrayLike, NDArray
+
+from opslab.viz import _style as st
+
+MOST_SLOTS = 24
+_ROW_COLORS = (st.INPUT, st.OUTPUT, st.RANDOM, st.SECOND, st.MUTED)
+_GRID_TOP = 3.0
+
+
+def strides(
+    x: ArrayLike, mark: Sequence[int] | None = None, *, title: str = "", ax: Axes | None = None
+) -> Axes:
+    """Draw an array's memory as a strip of numbered slots, and under it the array as a grid.
+
+    Each row of the grid has the colour of its slots, and one arrow per axis shows that axis's
+    stride. Slots are counted in items, from the lowest address that `x` uses (in bytes, if a
+    stride is no whole number of items). Of a large array, the leading corner is drawn.
+
+    Parameters
+    ----------
+    x : array_like
+        An array in any layout. It is not copied.
+    mark : sequence of int, optional
+        The index of an element to light up in both places, with the sum that finds its slot.
+    title : str, optional
+    ax : Axes, optional
+
+    Examples
+    --------
+    >>> ax = strides(np.arange(12).reshape(3, 4).T, mark=(2, 1))
+    """
+    x = np.asarray(x)
+    if x.size == 0 or x.itemsize == 0:
+        raise ValueError(f"x has shape {x.shape} and dtype {x.dtype}: it uses no memory to draw")
+    unit = _unit(x)
+    steps = [stride // unit for stride in x.strides]
+    corner = x[(*map(slice, _corner(x.shape)), ...)]
+    slots = slots_of(x, corner.shape)
+    labels = np.array([_label(each) for each in corner.flat]).reshape(corner.shape)
+    row = np.arange(corner.size).reshape(corner.shape) // (corner.shape or (1,))[-1]
+    fills = np.array([st.tint(color, 0.3) for color in _ROW_COLORS])[row % len(_ROW_COLORS)]
+
+    facts = [
+        f"shape {x.shape}",
+        f"strides {tuple(steps)} in {'items' if unit == x.itemsize else 'bytes'}",
+    ]
+    if mark is not None:
+        mark = tuple(np.atleast_1d(mark).tolist())
+        if len(mark) != x.ndim or not all(
+            0 <= i < n for i, n in zip(mark, corner.shape, strict=True)
+        ):
+            raise ValueError(f"mark must index the part that is drawn, {corner.shape}; got {mark}")
+        fills[mark] = st.HIGHLIGHT
+        terms = [f"{i}·{s if s >= 0 else f'({s})'}" for i, s in zip(mark, steps, strict=True)]
+        facts += [
+            f"{list(mark)} is in slot {' + '.join([str(slots.flat[0]), *terms])} = {slots[mark]}"
+        ]
+    if corner.shape != x.shape:
+        facts += [f"showing only the leading {corner.shape}"]
+
+    strip = _strip(slots)
+    width = max(1.0, 0.3 * max(map(len, labels.flat)))
+    blocks = np.stack([labels, fills, slots.astype(str)]).reshape(
+        3, -1, *(1, 1, *corner.shape)[-2:]
+    )
+    _, count, rows, columns = blocks.shape
+    grid_right = count * (columns * width + 0.5)
+    beside = grid_right < 14  # otherwise the facts go under the grid
+    right = max(len(strip) * width, grid_right + 9.5 * beside, 17)
+    bottom = _GRID_TOP + (max(rows, 0.7 * len(facts)) if beside else rows + 0.9 * len(facts) + 0.3)
+    top = -0.5 - 0.62 * sum(n > 1 for n in corner.shape)
+    inches = min(0.44, st.WIDTH / (right + 2.4))
+    size = min(st.TEXT_SIZE, 27 * inches)
+
+    ax = st.diagram(st.panel(ax, (inches * (right + 2.4), inches * (bottom - top) + 0.55)))
+    place = _draw_strip(ax, strip, slots, labels, fills, width, size)
+    _draw_strides(ax, place, slots, steps)
+    for k in range(count):
+        text, colors, numbers = blocks[:, k]
+        at = (k * (columns * width + 0.5), _GRID_TOP)
+        point = st.grid(ax, text, at, color=st.MUTED, fills=colors, cell=(width, 1), fontsize=size)
+        if mark is not None and st.HIGHLIGHT in colors:
+            i, j = np.argwhere(colors == st.HIGHLIGHT)[0]
+            st.outline(ax, point(i - 0.5, j - 0.5), (width, 1), st.INK, 1.5)
+            st.outline(ax, (place[int(numbers[i, j])] - width / 2, 0), (width, 1), st.INK, 1.5)
+    for name, y in [("memory", 0.5), ("slot", 1.45), ("array", _GRID_TOP + 0.5)]:
+        st.note(ax, (-0.25, y), name, st.shade(st.MUTED), ha="right", fontsize=size)
+    at = (grid_right + 0.2, _GRID_TOP) if beside else (0, _GRID_TOP + rows + 0.4)
+    st.note(ax, at, "\n".join(facts), ha="left", va="top", linespacing=1.6, fontsize=max(8, size))
+    st.label(ax, title)
+    ax.set(xlim=(-2.3, right + 0.1), ylim=(bottom + 0.1, top))
+    return ax
+
+
+def slots_of(x: NDArray, corner: tuple[int, ...] | None = None) -> NDArray[np.int64]:
+    """Find the slot of each element of `x`, or of those in a leading `corner`.
+
+    >>> slots_of(np.zeros((2, 3))[::-1, ::2])
+    array([[3, 5],
+           [0, 2]])
+    """
+    steps = [stride // _unit(x) for stride in x.strides]
+    origin = -sum(step * (n - 1) for step, n in zip(steps, x.shape, strict=True) if step < 0)
+    return np.asarray(origin + np.tensordot(steps, np.indices(corner or x.shape), 1), np.int64)
+
+
+def _unit(x: NDArray) -> int:
+    return x.itemsize if all(stride % x.itemsize == 0 for stride in x.strides) else 1
+
+
+def _corner(shape: tuple[int, ...]) -> list[int]:
+    """Shorten the longest axes until what is left fits on the strip."""
+    kept = [min(n, MOST_SLOTS) for n in shape]
+    while math.prod(kept) > (MOST_SLOTS if kept == list(shape) else MOST_SLOTS // 2):
+        kept[kept.index(max(kept))] -= 1
+    return kept
+
+
+def _label(value: object) -> str:
+    return st.number(value) if isinstance(value, np.number) else str(value)[:8]
+
+
+def _strip(slots: NDArray) -> list[int | None]:
+    """List the slots to draw. None stands for a long run that the picture skips."""
+    used = np.unique(slots).tolist()
+    if used[-1] - used[0] < MOST_SLOTS:
+        return list(range(used[0], used[-1] + 1))
+    strip: list[int | None] = used[:1]
+    for before, slot in pairwise(used):
+        strip += [slot] if slot == before + 1 else [None, slot]
+    return strip
+
+
+def _draw_strip(
+    ax: Axes,
+    strip: list[int | None],
+    slots: NDArray,
+    labels: NDArray,
+    fills: NDArray,
+    width: float,
+    size: float,
+) -> dict[int | None, float]:
+    """Draw the memory, and return the horizontal position of each slot."""
+    held: dict[int | None, tuple[str, str]] = {None: ("…", "white")}
+    for slot, label, fill in zip(slots.flat, labels.flat, fills.flat, strict=True):
+        if slot not in held or fill == st.HIGHLIGHT:  # broadcast elements share a slot
+            held[slot] = label, fill
+    text, colors = zip(*(held.get(slot, ("", "white")) for slot in strip), strict=True)
+    point = st.grid(ax, text, color=st.MUTED, fills=colors, cell=(width, 1), fontsize=size)
+    place = {slot: point(0, k)[0] for k, slot in enumerate(strip)}
+    turn = {"rotation": 60 if len(str(strip[-1])) > 3 * width else 0, "va": "top"}
+    for slot in strip:
+        if slot is not None:
+            st.note(
+                ax, (place[slot], 1.25), str(slot), st.shade(st.MUTED), fontsize=size - 2, **turn
+            )
+    return place
+
+
+def _draw_strides(
+    ax: Axes, place: dict[int | None, float], slots: NDArray, steps: list[int]
+) -> None:
+    """Draw one arrow per axis, from the first element to its neighbour along that axis."""
+    first, middle = slots.flat[0], (min(place.values()) + max(place.values())) / 2
+    axes = [axis for axis in reversed(range(slots.ndim)) if slots.shape[axis] > 1]
+    for level, axis in enumerate(axes):
+        start, end, y = place[first], place[first + steps[axis]], -0.4 - 0.62 * level
+        ax.plot([start, start, np.nan, end, end], [0, y, np.nan, 0, y], ":", color=st.MUTED, lw=0.8)
+        ax.plot(start, y, "o", color=st.INK, markersize=3)
+        if end != start:
+            st.arrow(ax, (start, y), (end, y), shrinkA=0, shrinkB=0)
+        on_left = min(start, end) > max(middle, 4)
+        at = (min(start, end) - 0.2 if on_left else max(start, end) + 0.2, y)
+        label = f"axis {axis}: {steps[axis]:+}".replace("-", "\N{MINUS SIGN}")
+        backing = {"fc": "white", "ec": "none", "pad": 0.5}
+        st.note(ax, at, label, ha="right" if on_left else "left", fontsize=8, bbox=backing)
