@@ -9,10 +9,13 @@ from typing import Any
 import matplotlib.pyplot as plt
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.cm import ScalarMappable
 from matplotlib.collections import PolyCollection
+from matplotlib.colorbar import Colorbar
 from matplotlib.colors import LinearSegmentedColormap, to_hex, to_rgb
 from matplotlib.figure import Figure
 from matplotlib.patches import FancyArrowPatch, Rectangle
+from matplotlib.ticker import MaxNLocator
 from numpy.typing import ArrayLike
 
 # Okabe and Ito's palette, which stays distinct under the common kinds of colour blindness.
@@ -90,6 +93,21 @@ def label(ax: Axes, title: str = "", x: str = "", y: str = "") -> None:
 def legend(ax: Axes, **options: Any) -> None:
     """Add a small legend with no frame."""
     ax.legend(**{"frameon": False, "fontsize": SMALL_SIZE, **options})
+
+
+def colorbar(ax: Axes, image: ScalarMappable, text: str) -> Colorbar:
+    """Add a labelled colour bar, as tall as `ax`, on its right."""
+    bar = ax.figure.colorbar(image, cax=ax.inset_axes((1.03, 0, 0.04, 1)))
+    bar.set_label(text, fontsize=SMALL_SIZE, color=INK)
+    bar.ax.tick_params(color=MUTED, labelcolor=INK, labelsize=SMALL_SIZE, length=3)
+    bar.ax.spines["outline"].set_edgecolor(MUTED)
+    return bar
+
+
+def whole_ticks(ax: Axes) -> None:
+    """Tick both axes at a few whole numbers, as indices need."""
+    for axis in (ax.xaxis, ax.yaxis):
+        axis.set_major_locator(MaxNLocator(5, integer=True, steps=[1, 2, 5, 10], min_n_ticks=1))
 
 
 def note(ax: Axes, at: Point, text: str, color: str = INK, **options: Any) -> None:

@@ -1,0 +1,76 @@
+"""The whole of opslab in one picture, and a map of the course."""
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+import opslab
+from opslab.course.data import photograph
+from opslab.viz import _style as st
+from opslab.viz._complex import domain_coloring
+from opslab.viz._pooling import pooling_regions
+from opslab.viz._scatter import scatter
+from opslab.viz._strides import strides
+from opslab.viz.lessons.rrelu import fan
+
+# Each lesson's column, row and colour on the map.
+_LESSONS = {
+    "01\nGradients": (0, 2, st.GRADIENT),
+    "02\nRReLU": (1, 0, st.INPUT),
+    "03\nFractional pooling": (1, 1, st.INPUT),
+    "04\nScatter reductions": (1, 2, st.INPUT),
+    "06\nComplex exp": (1, 3, st.INPUT),
+    "07\nViews": (1, 4, st.INPUT),
+    "11\nThe experiment": (2, 0.5, st.OUTPUT),
+    "05\nAtomics": (2, 2, st.OUTPUT),
+    "08\nFast kernels": (3, 0.9, st.OUTPUT),
+    "09\nBugs in the wild": (3, 2, st.OUTPUT),
+    "10\nYour own operator": (3, 3.1, st.OUTPUT),
+}
+_BUILDS_ON = {
+    "02": ["01"],
+    "03": ["01"],
+    "04": ["01"],
+    "06": ["01"],
+    "07": ["01"],
+    "05": ["04"],
+    "11": ["02", "03"],
+}
+
+
+def five_operators() -> Figure:
+    """Draw each operator once. The README's picture is this figure, saved at 100 dpi."""
+    figure, spare = st.panels(size=(11, 6.8))
+    spare.remove()
+    upper, lower = figure.subfigures(2, 1, height_ratios=(1.15, 1))
+    slopes, windows, plane = upper.subplots(1, 3, width_ratios=(1, 1, 1))
+    arrows, memory = lower.subplots(1, 2)
+
+    fan(ax=slopes)
+    st.label(slopes, "rrelu: a random slope", "x", "y")
+    eye = photograph()[72:162:3, 126:216:3]
+    pooling_regions(eye, 17, random_u=0.3, ax=windows)
+    st.label(windows, "fractional_max_pool2d: 30 → 17", "column", "row")
+    domain_coloring(opslab.expm1, (-5, 5), (-7, 7), title="expm1: complex, and exact", ax=plane)
+    scatter([1, 2, 3, 4], [0, 2, 2, 3, 0], [5, 6, 7, 8, 9], reduce="mul", ax=arrows)
+    st.label(arrows, 'put_along_axis: reduce="mul"')
+    strides(opslab.view(np.arange(8), (2, -1)), title="view: a new shape, no copy", ax=memory)
+    return figure
+
+
+def course_map(*, ax: Axes | None = None) -> Axes:
+    """Draw the lessons, with an arrow to each from those that it builds on."""
+    ax = st.diagram(st.panel(ax, (st.WIDTH, 3.7)))
+    boxes = {}
+    for name, (column, row, color) in _LESSONS.items():
+        boxes[name[:2]] = st.grid(ax, [name], (3.3 * column, row), color=color, cell=(2.5, 0.82))
+    for lesson, earlier in _BUILDS_ON.items():
+        for each in earlier:
+            st.arrow(ax, boxes[each](0, 0, "right"), boxes[lesson](0, 0, "left"), st.MUTED)
+    for column, heading in enumerate(
+        ("The method", "The operators", "Going deeper", "For authors")
+    ):
+        st.note(ax, (3.3 * column + 1.25, -0.35), heading, weight="bold")
+    ax.update_datalim([(0, -0.6)])
+    ax.autoscale_view()
+    return ax
