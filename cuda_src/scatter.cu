@@ -1,0 +1,54 @@
+// put_along_axis with atomics, and take_along_axis: a thread for each position of the indices.
+#include "atomics.cuh"
+
+extern "C" __global__ void scatter_reduce(T* out, const T* values, int reduction,
+                                          const void* indices, int* bad, Lanes lanes) {
+    for (int64 p = first_thread(); p < lanes.layout.size; p += thread_count()) {
+        Position at = lanes.position(p, indices, bad);
+        atomic_reduce(reduction, out + at.cell, values[at.value]);
+    }
+}
+
+// For include_self=False: first give each cell that gets something the reduction's identity.
+// Threads that collide all write the same value, so this needs no atomics.
+extern "C" __global__ void scatter_identity(T* out, const T* identity,
+                                            const void* indices, int* bad, Lanes lanes) {
+    for (int64 p = first_thread(); p < lanes.layout.size; p += thread_count())
+        out[lanes.position(p, indices, bad).cell] = *identity;
+}
+
+// Find out one number for each cell, which stays 0 if the cell gets nothing. For assign, it is the
+// last member's step plus one. For amin and amax, it is how many values attain the extreme.
+// Otherwise it is how many values arrive. Integer atomics give the same answer in any order.
+extern "C" __global__ void tally_members(uint32* tally, const T* values, const T* extremes,
+                                         int reduction, const void* indices, int* bad, Lanes lanes) {
+    for (int64 p = first_thread(); p < lanes.layout.size; p += thread_count()) {
+        Position at = lanes.position(p, indices, bad);
+        if (reduction == ASSIGN)
+            atomicMax(tally + at.cell, at.step + 1);
+        else if (!extremes || attains(values[at.value], extremes[at.cell]))
+            atomicAdd(tally + at.cell, 1u);
+    }
+}
+
+// Threads finish in any order, so "the last write wins" has to be arranged: only the last writes.
+extern "C" __global__ void scatter_assign(T* out, const T* values, const uint32* tally,
+                                          const void* indices, int* bad, Lanes lanes) {
+    for (int64 p = first_thread(); p < lanes.layout.size; p += thread_count()) {
+        Position at = lanes.position(p, indices, bad);
+        if (tally[at.cell] == at.step + 1) out[at.cell] = values[at.value];
+    }
+}
+
+extern "C" __global__ void sums_to_means(T* out, const uint32* tally, int64 size, bool include_self) {
+    for (int64 cell = first_thread(); cell < size; cell += thread_count())
+        if (tally[cell]) out[cell] = out[cell] / (int64(tally[cell]) + include_self);
+}
+
+extern "C" __global__ void gather(T* __restrict__ out, const T* __restrict__ arr,
+                                  const void* indices, int* bad, Lanes lanes) {
+    for (int64 p = first_thread(); p < lanes.layout.size; p += thread_count()) {
+        Position at = lanes.position(p, indices, bad);
+        out[at.value] = arr[at.cell];
+    }
+}

@@ -1,0 +1,41 @@
+// The gradients of put_along_axis, from the tally that scatter.cu makes. Both kernels only gather,
+// so they give the same bits on every run. The product's gradient is in scatter_sorted.cu.
+#include "lanes.cuh"
+
+// Whether a cell's old value takes a share of its gradient.
+__device__ inline bool old_value_shares(int reduction, bool include_self, const T* arr,
+                                        const T* extremes, int64 cell) {
+    return include_self && reduction != ASSIGN && (!extremes || attains(arr[cell], extremes[cell]));
+}
+
+// What each member that takes a share gets.
+__device__ inline T share(int reduction, T grad, const uint32* tally, int64 cell, bool old_shares) {
+    if (reduction == ASSIGN || reduction == ADD) return grad;
+    return grad / (int64(tally[cell]) + old_shares);
+}
+
+extern "C" __global__ void values_gradient(T* grad_values, const T* values, const T* grad,
+                                           const T* arr, const T* extremes, const uint32* tally,
+                                           int reduction, bool include_self,
+                                           const void* indices, int* bad, Lanes lanes) {
+    for (int64 p = first_thread(); p < lanes.layout.size; p += thread_count()) {
+        Position at = lanes.position(p, indices, bad);
+        bool shares = reduction == ASSIGN ? tally[at.cell] == at.step + 1
+                                          : !extremes || attains(values[at.value], extremes[at.cell]);
+        bool old_shares = old_value_shares(reduction, include_self, arr, extremes, at.cell);
+        grad_values[at.value] = shares ? share(reduction, grad[at.cell], tally, at.cell, old_shares) : T{};
+    }
+}
+
+extern "C" __global__ void arr_gradient(T* grad_arr, int64 size, const T* grad,
+                                        const T* arr, const T* extremes, const uint32* tally,
+                                        int reduction, bool include_self) {
+    for (int64 cell = first_thread(); cell < size; cell += thread_count()) {
+        if (!tally[cell])
+            grad_arr[cell] = grad[cell];
+        else if (old_value_shares(reduction, include_self, arr, extremes, cell))
+            grad_arr[cell] = share(reduction, grad[cell], tally, cell, true);
+        else
+            grad_arr[cell] = T{};
+    }
+}

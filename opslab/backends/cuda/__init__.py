@@ -1,0 +1,51 @@
+"""The GPU back end: the kernels in cuda_src/, compiled and launched through PyCUDA.
+
+PyCUDA is imported inside functions, so that this package can say what is missing.
+"""
+
+from typing import Any
+
+from opslab.backends.cuda import context, copying, elementwise, exchange, pooling, scatter
+from opslab.backends.cuda.array import DeviceArray
+from opslab.backends.cuda.device import Device
+from opslab.backends.protocol import Shape
+
+
+class CudaBackend(Device):
+    """Implements `opslab.backends.protocol.Backend` for one call, on one GPU."""
+
+    copy = copying.copy
+    sum_to = copying.sum_to
+    first_outside = copying.first_outside
+    rrelu = elementwise.rrelu
+    exp = elementwise.exp
+    exp_backward = elementwise.exp_backward
+    max_pool = pooling.max_pool
+    max_pool_backward = pooling.max_pool_backward
+    avg_pool = pooling.avg_pool
+    avg_pool_backward = pooling.avg_pool_backward
+    put = scatter.put
+    put_backward = scatter.put_backward
+    take = scatter.take
+
+    def is_contiguous(self, x: DeviceArray) -> bool:
+        return x.contiguous and x.aligned
+
+    def memory_order(self, x: DeviceArray) -> Shape | None:
+        if x.contiguous:
+            return None
+        order = tuple(sorted(range(x.ndim), key=lambda axis: -x.strides[axis]))
+        return order if self.is_contiguous(x.transpose(order)) else None
+
+    def overlaps(self, a: DeviceArray, b: DeviceArray) -> bool:
+        return a.overlaps(b)
+
+    def same_start(self, a: DeviceArray, b: DeviceArray) -> bool:
+        return a.pointer == b.pointer
+
+
+def select(x: Any) -> Any:
+    """Return the back end for a call whose first argument is the GPU array ``x``."""
+    if type(x) is DeviceArray:
+        return x.device
+    return CudaBackend(exchange.context_of(x, "the first argument") or context.current())

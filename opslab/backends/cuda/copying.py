@@ -1,0 +1,111 @@
+"""Copies, conversions, sums and the range check, on arrays.cu."""
+
+import math
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from opslab._dtypes import BFLOAT16, COMPLEX128, UINT64
+from opslab.backends.cuda import structs
+from opslab.backends.cuda.array import DeviceArray
+from opslab.backends.protocol import Shape
+
+if TYPE_CHECKING:
+    from opslab.backends.cuda.device import Device
+
+# Stand-ins for every dtype of their size, where values are only moved.
+UNITS = {size: np.dtype(f"u{size}") for size in (1, 2, 4, 8)} | {16: COMPLEX128}
+
+_NAMES = (
+    "f4",
+    "f2",
+    BFLOAT16,
+    "f8",
+    "c8",
+    "c16",
+    "i8",
+    "i4",
+    "i2",
+    "i1",
+    "u8",
+    "u4",
+    "u2",
+    "u1",
+    "?",
+)
+_SOURCES = {np.dtype(name): code for code, name in enumerate(_NAMES)}  # as in `convert`
+_TERMS_PER_THREAD = 16
+
+
+def duplicate(device: "Device", x: DeviceArray) -> DeviceArray:
+    """Return a contiguous copy."""
+    out = device.empty(x.shape, x.dtype)
+    copy(device, out, x)
+    return out
+
+
+def copy(device: "Device", out: DeviceArray, x: DeviceArray) -> None:
+    if not out.size:
+        return
+    if out.dtype == x.dtype:
+        _copy_bytes(device, out, x)
+    elif not x.aligned:
+        copy(device, out, duplicate(device, x))
+    elif not out.aligned:
+        staged = device.empty(out.shape, out.dtype)
+        copy(device, staged, x)
+        copy(device, out, staged)
+    else:
+        axes = [(n, to // out.itemsize, fro // x.itemsize) for n, to, fro in _axes(out, x)]
+        arguments = out, x, _SOURCES[x.dtype], structs.layout(*axes)
+        device.launch("arrays.convert", out.dtype, out.size, *arguments)
+
+
+def _axes(out: DeviceArray, x: DeviceArray) -> list[structs.Axis]:
+    """Pair the strides, in the order of `out`'s memory so that its writes coalesce."""
+    axes = zip(out.shape, out.strides, x.broadcast_to(out.shape).strides, strict=True)
+    return sorted(axes, key=lambda axis: -abs(axis[1]))
+
+
+def _copy_bytes(device: "Device", out: DeviceArray, x: DeviceArray) -> None:
+    from pycuda.driver import memcpy_dtod_async
+
+    axes = structs.merged([*_axes(out, x), (out.itemsize, 1, 1)])
+    run = axes.pop()[0] if axes and axes[-1][1:] == (1, 1) else 1  # bytes that are adjacent in both
+    if not axes:
+        with device:
+            memcpy_dtod_async(out.pointer, x.pointer, run)
+        return
+    unit = math.gcd(16, run, out.pointer, x.pointer, *(s for axis in axes for s in axis[1:]))
+    layout = structs.layout(*((n, a // unit, b // unit) for n, a, b in axes), (run // unit, 1, 1))
+    device.launch("arrays.copy", UNITS[unit], out.nbytes // unit, out, x, layout)
+
+
+def sum_to(device: "Device", x: DeviceArray, shape: Shape) -> DeviceArray:
+    if not x.size:
+        return device.zeros(shape, x.dtype)
+    for axis, wanted in enumerate(shape):
+        while (length := x.shape[axis]) != wanted:
+            parts, after = -(-length // _TERMS_PER_THREAD), x.shape[axis + 1 :]
+            sums = device.empty((*x.shape[:axis], parts, *after), x.dtype)
+            sizes = sums.size, length, structs.divisor(parts), structs.divisor(math.prod(after))
+            device.launch("arrays.partial_sums", x.dtype, sums.size, sums, x, *sizes)
+            x = sums
+    return x
+
+
+def first_outside(
+    device: "Device", x: DeviceArray, least: int, most: int
+) -> tuple[int, int | float] | None:
+    position = 0
+    if x.size and least <= most:
+        x = x if x.aligned else duplicate(device, x)
+        first = device.upload(np.array(x.size, UINT64))
+        axes = [(n, stride // x.itemsize) for n, stride in zip(x.shape, x.strides, strict=True)]
+        arguments = first, x, least, most, structs.layout(*axes)
+        device.launch("arrays.first_outside", x.dtype, x.size, *arguments)
+        position = int(device.download(first))
+    if position == x.size:
+        return None
+    element = x[tuple(slice(i, i + 1) for i in np.unravel_index(position, x.shape))]
+    return position, device.download(element).item()

@@ -1,0 +1,179 @@
+"""Launches of the scatter kernels, and the choice between atomics and a sort."""
+
+from typing import Any
+
+import numpy as np
+
+from opslab._dtypes import COMPLEXES, INT32, INT64, INTEGERS, UINT64
+from opslab.backends.cuda import copying, structs
+from opslab.backends.cuda.array import DeviceArray
+from opslab.backends.cuda.device import Device
+from opslab.backends.lanes import Lanes
+
+MAX_LANE = 2**32 - 1  # steps, counts and the halves of a sort key have 32 bits
+_CODES = {name: code for code, name in enumerate(["assign", "add", "mul", "mean", "amin", "amax"])}
+_TALLY = np.dtype(np.uint32)
+_SPARSE = 64  # with this many cells for each position, a sort is cheaper than a tally of them all
+
+
+def take(
+    device: Device, out: DeviceArray, arr: DeviceArray, indices: DeviceArray, lanes: Lanes
+) -> bool:
+    if not out.size or not lanes.cells:
+        return not out.size
+    positions = _Positions(device, indices, lanes)
+    positions.launch("scatter.gather", copying.UNITS[out.itemsize], out, arr)
+    return positions.valid()
+
+
+def put(
+    device: Device,
+    out: DeviceArray,
+    arr: DeviceArray,
+    indices: DeviceArray,
+    values: DeviceArray,
+    lanes: Lanes,
+    reduce: str,
+    include_self: bool,
+    deterministic: bool,
+) -> bool:
+    _check_lengths(lanes)
+    _start_from(device, out, arr)
+    if not lanes.positions or not lanes.cells:
+        return not lanes.positions
+    positions, code = _Positions(device, indices, lanes), _CODES[reduce]
+    dtype = copying.UNITS[out.itemsize] if reduce == "assign" else out.dtype
+
+    if dtype in INTEGERS:
+        needs_sort = reduce == "mean"
+    else:
+        order_matters = deterministic and reduce != "assign"  # to amin and amax too: -0 ties with 0
+        needs_sort = order_matters or (reduce == "mul" and dtype in COMPLEXES)
+    if needs_sort or (reduce in ("assign", "mean") and out.size > _SPARSE * positions.count):
+        positions.launch_sorted(
+            "scatter_sorted.reduce_sorted", dtype, out, values, code, include_self
+        )
+    elif reduce == "assign":
+        positions.launch("scatter.scatter_assign", dtype, out, values, positions.tally(out, reduce))
+    else:
+        positions.reduce(out, values, reduce, include_self)
+        if reduce == "mean":
+            arguments = out, positions.tally(out, reduce), out.size, include_self
+            device.launch("scatter.sums_to_means", dtype, out.size, *arguments)
+    return positions.valid()
+
+
+def put_backward(
+    device: Device,
+    grad_arr: DeviceArray,
+    grad_values: DeviceArray,
+    grad: DeviceArray,
+    arr: Any,
+    indices: DeviceArray,
+    values: Any,
+    lanes: Lanes,
+    reduce: str,
+    include_self: bool,
+    deterministic: bool,  # the backward pass always is
+) -> bool:
+    _check_lengths(lanes)
+    if not lanes.positions or not lanes.cells:
+        _start_from(device, grad_arr, grad)
+        return not lanes.positions
+    positions, dtype = _Positions(device, indices, lanes), grad.dtype
+
+    if reduce == "mul":
+        _start_from(device, grad_arr, grad)
+        operands = grad_arr, grad_values, arr, values, include_self
+        positions.launch_sorted("scatter_sorted.product_gradient", dtype, *operands)
+    elif reduce == "add" and include_self:
+        _start_from(device, grad_arr, grad)
+        positions.launch("scatter.gather", copying.UNITS[dtype.itemsize], grad_values, grad)
+    else:
+        extremes = None
+        if reduce in ("amin", "amax"):
+            extremes = copying.duplicate(device, arr)
+            positions.reduce(extremes, values, reduce, include_self)
+        tally = positions.tally(grad, reduce, values, extremes)
+        shared = grad, arr, extremes, tally, _CODES[reduce], include_self
+        # In this order, because grad_arr may be grad.
+        positions.launch("scatter_backward.values_gradient", dtype, grad_values, values, *shared)
+        device.launch(
+            "scatter_backward.arr_gradient", dtype, grad.size, grad_arr, grad.size, *shared
+        )
+    return positions.valid()
+
+
+class _Positions:
+    """The positions of one call, which are not empty, and the flag that a bad index raises."""
+
+    def __init__(self, device: Device, indices: DeviceArray, lanes: Lanes) -> None:
+        self.device, self.indices = device, indices
+        self.along, self.count = lanes.along, lanes.positions
+        self.lanes = structs.lanes(lanes, indices.dtype == INT64)
+        self.bad = device.zeros((), INT32)
+
+    def launch(self, kernel: str, dtype: np.dtype, *arguments: Any) -> None:
+        self.device.launch(
+            kernel, dtype, self.count, *arguments, self.indices, self.bad, self.lanes
+        )
+
+    def valid(self) -> bool:
+        """Wait for the GPU: the price of raising IndexError from the call that caused it."""
+        return not self.device.download(self.bad)
+
+    def reduce(
+        self, out: DeviceArray, values: DeviceArray, reduce: str, include_self: bool
+    ) -> None:
+        if not include_self:
+            identity = self.device.upload(_identity(reduce, out.dtype))
+            self.launch("scatter.scatter_identity", out.dtype, out, identity)
+        self.launch("scatter.scatter_reduce", out.dtype, out, values, _CODES[reduce])
+
+    def tally(
+        self,
+        cells: DeviceArray,
+        reduce: str,
+        values: DeviceArray | None = None,
+        extremes: DeviceArray | None = None,
+    ) -> DeviceArray:
+        tally = self.device.zeros(cells.shape, _TALLY)
+        dtype = _TALLY if extremes is None else extremes.dtype
+        self.launch("scatter.tally_members", dtype, tally, values, extremes, _CODES[reduce])
+        return tally
+
+    def launch_sorted(self, kernel: str, dtype: np.dtype, *arguments: Any) -> None:
+        """Sort the positions by cell, then launch a kernel that takes the keys."""
+        device, size, length = self.device, self.indices.size, self.along.length
+        keys, spare = (device.empty((size,), UINT64) for _ in range(2))
+        sizes = size, structs.divisor(self.along.index_stride or 1), structs.divisor(length)
+        checked = self.indices, self.bad, self.lanes
+        device.launch("scatter_sorted.make_keys", UINT64, size, keys, *sizes, *checked)
+        for doubling in range((length - 1).bit_length()):
+            device.launch(
+                "scatter_sorted.merge_runs", UINT64, size, spare, keys, *sizes, 2**doubling
+            )
+            keys, spare = spare, keys
+        device.launch(kernel, dtype, self.count, *arguments, keys, self.lanes)
+
+
+def _check_lengths(lanes: Lanes) -> None:
+    if (length := max(lanes.cells, lanes.along.length)) > MAX_LANE:
+        raise ValueError(
+            f"on a GPU, arr and indices may have at most {MAX_LANE:,} elements along the axis of a "
+            f"scatter, not {length:,}; split the axis"
+        )
+
+
+def _start_from(device: Device, out: DeviceArray, x: DeviceArray) -> None:
+    if out.pointer != x.pointer:
+        copying.copy(device, out, x)
+
+
+def _identity(reduce: str, dtype: np.dtype) -> np.ndarray:
+    if reduce in ("add", "mean"):
+        return np.asarray(-np.zeros((), dtype))  # 0 + -0 would lose the sign
+    if reduce == "mul":
+        return np.ones((), dtype)
+    limits = (np.iinfo(dtype).min, np.iinfo(dtype).max) if dtype in INTEGERS else (-np.inf, np.inf)
+    return np.array(limits[reduce == "amin"], dtype)

@@ -1,0 +1,211 @@
+"""Threads, exit, streams, the pool and the cache of kernels."""
+
+import ctypes
+import sys
+from concurrent.futures import ThreadPoolExecutor
+from types import SimpleNamespace
+
+import numpy as np
+import pytest
+
+import opslab
+from opslab.backends.cuda import driver
+from opslab.cuda import to_gpu
+from tests.gpu.support import (
+    Foreign,
+    assert_clean_exit,
+    assert_same,
+    needs_gpu,
+    needs_stand_in,
+    python,
+)
+
+pytestmark = needs_gpu
+NON_BLOCKING = 1
+SIZE = 2**20
+
+
+def test_threads_that_never_pushed_a_context_get_right_results():
+    x = np.linspace(-1, 1, 3000)
+    shared = to_gpu(x)
+
+    def work(seed):
+        own = opslab.rrelu(to_gpu(x), rng=seed)
+        assert_same(opslab.rrelu(shared, rng=seed), own.get())
+        return own
+
+    with ThreadPoolExecutor(4) as pool:
+        results = list(pool.map(work, range(40)))
+    for seed, result in enumerate(results):
+        assert_same(result, opslab.rrelu(x, rng=seed))
+
+
+SCRIPTS = {
+    "arrays alive": "kept = [opslab.exp(opslab.cuda.to_gpu(np.ones(9))) for _ in range(3)]",
+    "first used on a thread that ends": """
+        from threading import Thread
+        kept = []
+        thread = Thread(target=lambda: kept.append(opslab.exp(opslab.cuda.to_gpu(np.zeros(9)))))
+        thread.start(), thread.join()
+        assert kept[0].get().sum() == 9 == opslab.rrelu(kept[0]).get().sum()
+        """,
+    "freed on a thread with no context": """
+        from threading import Thread
+        kept = [opslab.cuda.to_gpu(np.ones(9))]
+        opslab.cuda.release_memory()
+        Thread(target=kept.clear).start()
+        """,
+    "daemon threads at work": """
+        import sys, threading, time
+        x = opslab.exp(opslab.cuda.to_gpu(np.ones(9)))
+        def work():
+            while True:
+                opslab.exp(x)
+        sys.setswitchinterval(1e-6)
+        for _ in range(8):
+            threading.Thread(target=work, daemon=True).start()
+        time.sleep(0.2)
+        """,
+    "in the private context of pycuda.autoinit": """
+        import pycuda.autoinit, pycuda.gpuarray
+        from concurrent.futures import ThreadPoolExecutor
+        x = pycuda.gpuarray.to_gpu(np.zeros(9))
+        y = ThreadPoolExecutor().submit(opslab.exp, x).result()
+        assert opslab.rrelu(y, noise=opslab.cuda.to_gpu(np.ones(9))).get().sum() == 9
+        """,
+    "with pycuda.autoprimaryctx imported later": """
+        x = opslab.cuda.to_gpu(np.zeros(9))
+        import pycuda.autoprimaryctx, pycuda.gpuarray
+        y = opslab.rrelu(x, noise=pycuda.gpuarray.to_gpu(np.ones(9)))
+        """,
+    "after a fork, which cannot use the GPU": """
+        import os, pytest, warnings
+        x = opslab.cuda.to_gpu(np.zeros(9))
+        warnings.simplefilter("ignore", DeprecationWarning)
+        if not os.fork():
+            with pytest.raises(RuntimeError, match="spawn"):
+                opslab.exp(x)
+        else:
+            assert os.wait()[1] == 0
+        """,
+}
+
+
+@pytest.mark.parametrize("name", SCRIPTS)
+def test_the_process_exits_cleanly(name):
+    assert_clean_exit(SCRIPTS[name])
+
+
+def test_an_uncaught_error_is_no_abort():
+    done = python("x = opslab.cuda.to_gpu([5]); opslab.take_along_axis(x, x, 0)")
+    assert done.returncode == 1
+    assert done.stderr.splitlines()[-1].startswith("IndexError")
+
+
+@pytest.fixture
+def side():
+    """A stream that does not wait for the default one, and a way to fill an array on it."""
+    from pycuda import driver as cuda
+
+    ballast = to_gpu(np.zeros(SIZE, np.uint8))
+    stream = cuda.Stream(NON_BLOCKING)
+
+    def fill(array, byte):
+        for _ in range(100):  # keeps a real GPU's stream behind the host
+            cuda.memset_d8_async(ballast.ptr, 0, ballast.nbytes, stream)
+        cuda.memset_d8_async(array.ptr, byte, array.nbytes, stream)
+
+    yield SimpleNamespace(stream=stream, fill=fill)
+    stream.synchronize()
+
+
+OPERATORS = {
+    "a kernel": lambda x: opslab.fractional_max_pool2d(x, (None, None), random_u=0.5),
+    "a view": lambda x: opslab.view(x, (1024, -1)),
+}
+
+
+@pytest.mark.parametrize("name", OPERATORS)
+def test_work_waits_for_the_producers_stream(side, name):
+    x = Foreign(np.zeros((1024, 1024), np.uint8), stream=side.stream.handle)
+    OPERATORS[name](x)  # compiles
+    side.fill(x.memory, 7)
+    assert (OPERATORS[name](x).get() == 7).all()
+
+
+def test_the_producers_stream_waits_before_it_overwrites_an_input(side):
+    x = Foreign(np.zeros(SIZE, np.float32), stream=side.stream.handle)
+    y = opslab.exp(x)
+    side.fill(x.memory, 0x40)
+    side.stream.synchronize()
+    assert (y.get() == 1).all()
+
+
+def test_a_gradients_stream_is_waited_for_too(side):
+    _, pullback = opslab.vjp(opslab.view, to_gpu(np.zeros(SIZE, np.float32)), -1)
+    grad = Foreign(np.zeros(SIZE, np.float32), stream=side.stream.handle)
+    side.fill(grad.memory, 0x40)
+    assert (pullback(grad)[0].get().view(np.uint8) == 0x40).all()
+
+
+def test_a_dropped_result_is_not_reused_while_pytorchs_stream_reads_it(side, monkeypatch):
+    from pycuda import driver as cuda
+
+    class Tensor(Foreign):
+        device = SimpleNamespace(index=0)
+        resolve_conj = resolve_neg = lambda self: self
+
+    current = SimpleNamespace(cuda_stream=side.stream.handle)
+    torch = SimpleNamespace(Tensor=Tensor, cuda=SimpleNamespace(current_stream=lambda _: current))
+    monkeypatch.setitem(sys.modules, "torch", torch)
+    x, copy = Tensor(np.ones(SIZE + 1)), to_gpu(np.zeros(SIZE + 1))
+    side.fill(x.memory, 0)
+    y = opslab.exp(x)
+    cuda.memcpy_dtod_async(copy.ptr, pointer := y.ptr, y.nbytes, side.stream)
+    del y
+    assert to_gpu(np.full(SIZE + 1, 5.0)).ptr == pointer
+    side.stream.synchronize()
+    assert (copy.get() == 1).all()
+
+
+def counted(name):
+    counter = getattr(driver.library(), f"stand_in_{name}")
+    counter.restype = ctypes.c_size_t
+    return counter()
+
+
+@needs_stand_in
+def test_calls_neither_wait_nor_allocate_once_warm():
+    x = to_gpu(np.ones((4, 9, 9), np.float32))
+    indices = to_gpu(np.zeros(x.shape, np.int64))
+
+    def step():
+        pools = opslab.fractional_max_pool2d, opslab.fractional_avg_pool2d
+        for op, *args in (opslab.rrelu,), (opslab.expm1,), *((pool, 6) for pool in pools):
+            y, pullback = opslab.vjp(op, x, *args)
+            pullback(y)
+
+    step()
+    before = counted("synchronisations"), counted("allocations")
+    step()
+    assert (counted("synchronisations"), counted("allocations")) == before
+    opslab.put_along_axis(x, indices, x, 1, "mean")
+    assert counted("synchronisations") == before[0] + 1  # to learn whether an index was bad
+
+
+def test_running_out_of_memory_is_a_memory_error_and_no_more():
+    huge = Foreign(np.ones(1), lambda b: np.broadcast_to(b, (2**20, 2**20)))
+    with pytest.raises(MemoryError, match="GPU 0 has no room for 8,796,093,022,208 more bytes"):
+        opslab.exp(huge)
+    assert_same(opslab.exp(to_gpu([0.0])), np.ones(1))
+
+
+def test_a_second_process_finds_the_kernels_compiled(tmp_path):
+    def cached():
+        done = python("opslab.exp(opslab.cuda.to_gpu([0.0]))", PYCUDA_CACHE_DIR=str(tmp_path))
+        assert done.returncode == 0, done.stderr
+        return [(path.name, path.stat().st_mtime_ns) for path in tmp_path.iterdir()]
+
+    first = cached()
+    assert len(first) == 1
+    assert cached() == first

@@ -1,0 +1,56 @@
+"""Calls that reach every kernel, on awkward sizes. Run as a module, it checks them against the CPU.
+
+compute-sanitizer runs this: the whole suite would take it too long.
+"""
+
+import itertools
+from functools import partial
+
+import numpy as np
+
+import opslab
+from tests.backends import Backend
+
+
+def calls(dtype, make=lambda x: x):
+    """Yield (operator, arguments). Small whole numbers give the same sum in any order."""
+    rng, dtype = np.random.default_rng(0), np.dtype(dtype)
+    x = make(rng.integers(-3, 4, (3, 13, 11)).astype(dtype))
+    values = make(rng.integers(-2, 3, (3, 17, 1)).astype(dtype))
+    indices = make(rng.integers(-13, 13, (1, 17, 11)))
+    yield opslab.take_along_axis, (x, indices, 1)
+    yield opslab.put_along_axis, (x, indices, 1.0, 1)
+    reductions = ["assign", "add", "mul", "mean"] + ["amin", "amax"] * (dtype.kind != "c")
+    for reduce, include_self, fixed in itertools.product(reductions, *[(True, False)] * 2):
+        op = partial(opslab.put_along_axis, deterministic=fixed)
+        yield op, (x, indices, values, 1, reduce, include_self)
+    yield opslab.exp, (x,)
+    yield opslab.expm1, (x,)
+    if dtype.kind != "c":
+        yield partial(opslab.rrelu, rng=0, offset=3), (x,)
+        shuffled = opslab.Regions((13, 11), ([5, 0, 2], [7, 1]), ([13, 9, 3], [9, 8]))
+        for op in opslab.fractional_max_pool2d, opslab.fractional_avg_pool2d:
+            yield partial(op, rng=0, per_plane=True), (x, (9, 7), 2)
+            yield partial(op, regions=shuffled), (x,)
+        yield partial(opslab.fractional_max_pool3d, rng=0), (x, (2, 9, 7))
+
+
+def assert_equal_to_the_cpu(op, args, gpu_args=None):
+    """Compare the result and the gradients."""
+    expected, pullback = opslab.vjp(op, *args)
+    result, gpu_pullback = Backend("cuda").vjp(op, *(gpu_args or args))
+    grad = (np.arange(expected.size) % 5).reshape(expected.shape).astype(expected.dtype)
+    for got, due in zip((result, *gpu_pullback(grad)), (expected, *pullback(grad)), strict=True):
+        assert (got is None) == (due is None)
+        if due is not None:
+            assert (got.shape, got.dtype) == (due.shape, due.dtype)
+            tolerance = {"float16": 1e-3, "bfloat16": 8e-3}.get(due.dtype.name, 2e-6)
+            got, due = got.astype(complex), due.astype(complex)
+            np.testing.assert_allclose(got, due, rtol=tolerance, atol=tolerance)
+
+
+if __name__ == "__main__":
+    for dtype in ("float32", "float16", "int8", "complex128"):
+        for op, args in calls(dtype):
+            assert_equal_to_the_cpu(op, args)
+    print("every call equals the CPU's")
