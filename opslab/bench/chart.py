@@ -8,6 +8,7 @@ from matplotlib.figure import Figure
 
 from opslab.bench.cases import LARGE, Case
 from opslab.bench.results import Results
+from opslab.viz._style import GRADIENT, INPUT
 
 GROUPS = {
     "max_pool": "Max pooling",
@@ -42,9 +43,11 @@ def chart(results: Results) -> Figure:
         heights = line + np.linspace(-0.3, 0.3, len(ratios) + 2)[1:-1]
         mean = geometric_mean(ratios)
         marks = [
-            axes.scatter(ratios[~backward], heights[~backward], 22, "#0072B2", alpha=0.8),
-            axes.scatter(ratios[backward], heights[backward], 22, "#E69F00", "D", alpha=0.8),
-            axes.scatter(mean, line, 420, "black", "|"),
+            axes.scatter(ratios[~backward], heights[~backward], s=22, c=INPUT, alpha=0.8),
+            axes.scatter(
+                ratios[backward], heights[backward], s=22, c=GRADIENT, marker="D", alpha=0.8
+            ),
+            axes.scatter(mean, line, s=420, c="black", marker="|"),
         ]
         axes.text(1.01, line, f"{mean:.1f}x", transform=axes.get_yaxis_transform(), va="center")
     if groups:
@@ -58,7 +61,7 @@ def chart(results: Results) -> Figure:
     axes.set_yticks(range(len(groups)), list(groups))
     axes.set(xlim=(left, right), ylim=(len(groups) - 0.5, -0.6))
     axes.set_xlabel("Fastest peer's time over opslab's (shaded: opslab is slower)")
-    axes.set_title(f"{results.setting['processor']}, {results.setting['threads']} threads")
+    axes.set_title("{processor}, {threads} threads, {instruction_set}".format(**results.setting))
     axes.grid(axis="x", color="0.85")
     axes.set_axisbelow(True)
     axes.spines[["top", "right"]].set_visible(False)

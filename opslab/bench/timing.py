@@ -2,6 +2,7 @@
 
 import functools
 import math
+import os
 import statistics
 import subprocess
 import sys
@@ -79,5 +80,6 @@ def peak_bytes(call: Callable[[], object]) -> int:
 def import_seconds() -> float:
     """What `import opslab` adds to NumPy's own import: the median of three new processes."""
     script = "import numpy, timeit; print(timeit.timeit('import opslab', number=1))"
-    runs = [subprocess.check_output([sys.executable, "-c", script]) for _ in range(3)]
+    cached = os.environ | {"PYTHONDONTWRITEBYTECODE": ""}  # an installed package has its bytecode
+    runs = [subprocess.check_output([sys.executable, "-c", script], env=cached) for _ in range(3)]
     return statistics.median(map(float, runs))

@@ -64,7 +64,7 @@ def _scatter(case: Case, data: Data) -> Forms:
             where = [slice(None)] * arr.ndim
         where[case.axis] = index
         update = getattr(arr.at[tuple(where)], UPDATES.get(case.reduce, case.reduce))
-        hints = {
+        hints: dict[str, Any] = {
             "mode": IN_BOUNDS,
             "unique_indices": case.unique_indices,
             "indices_are_sorted": case.index == "sorted" and arr.ndim == 1,

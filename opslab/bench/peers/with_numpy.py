@@ -19,7 +19,7 @@ def bind(form: Any, case: Case, data: Data) -> Call:
 
 def _rrelu(case: Case, data: Data) -> Forms:
     rng = np.random.default_rng(0)
-    drawn_as = np.float64 if case.dtype == "float64" else np.float32
+    drawn_as: Any = np.float64 if case.dtype == "float64" else np.float32
     fixed = np.asarray((LOWER + UPPER) / 2, case.dtype)
 
     def rrelu(x: np.ndarray) -> Any:

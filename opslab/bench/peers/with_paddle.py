@@ -63,20 +63,21 @@ def _pooling(case: Case, data: Data) -> Forms:
 
 def _scatter(case: Case, data: Data) -> Forms:
     axis, index, line = case.axis, from_numpy(data.index), from_numpy(data.index.ravel())
+    reduce: Any = case.reduce
     forms: Forms = {}
     if case.op == "take":
         forms["take_along_axis"] = lambda arr: paddle.take_along_axis(arr, index, axis)
         if indexes_slices(case):
             forms["gather"] = lambda arr: paddle.gather(arr, line, axis)
         return forms
-    if indexes_slices(case) and case.reduce == "add":
+    if indexes_slices(case) and reduce == "add":
         forms["index_add"] = lambda arr, values: paddle.index_add(arr, line, axis, values)
-    if indexes_slices(case) and case.reduce == "assign" and axis == 0:
+    if indexes_slices(case) and reduce == "assign" and axis == 0:
         forms["scatter"] = lambda arr, values: paddle.scatter(arr, line, values)
     # Paddle misreads a broadcast index, so it gets the index written out.
     whole = from_numpy(np.broadcast_to(data.index, case.shape))
     forms["put_along_axis"] = lambda arr, values: paddle.put_along_axis(
-        arr, whole, values, axis, case.reduce, broadcast=False
+        arr, whole, values, axis, reduce, broadcast=False
     )
     return forms
 
