@@ -86,8 +86,11 @@ def mismatch(actual: Any, expected: Any, tolerance: Any, case: Case) -> str | No
         return None
     if not isinstance(expected, np.ndarray):
         return None if np.array_equal(actual, expected) else ""
-    actual = np.asarray(actual)
-    if actual.dtype == object or actual.shape != expected.shape:
+    if isinstance(actual, float | complex):
+        actual = np.array(actual)
+    if not isinstance(actual, np.ndarray | np.generic) or actual.dtype.kind in "OSU":
+        return ", which is no NumPy array of numbers"
+    if actual.shape != expected.shape:
         return f", where shape {expected.shape} is due"
     if actual.dtype != expected.dtype and case.grad is None:
         return f", where dtype {expected.dtype} is due"

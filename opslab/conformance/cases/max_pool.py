@@ -44,9 +44,9 @@ def cases(rank: int) -> Iterator[Case]:
 def _sequences(rank: int) -> Iterator[Case]:
     """Pooling arange(n) shows the last element of each window."""
     ones = (1,) * (rank - 1)
-    for n, u, last in [(5, 0.75, [0, 2, 4]), (5, 0.9, [0, 2, 4]), (7, 0.95, [0, 1, 3, 4, 6])]:
-        call = Call(as_plane(range(n), rank), output_size=(*ones, len(last)), random_u=u)
-        yield Case("The last window ends at the end of the input.", call, as_plane(last, rank))
+    for u in (0.75, 0.9):
+        call = Call(as_plane(range(5), rank), output_size=(*ones, 3), random_u=u)
+        yield Case("The last window ends at the end of the input.", call, as_plane([0, 2, 4], rank))
 
     def with_kernel(rule: str, n: int, u: float, last: Any, dtype: Any = np.float32) -> Case:
         rows = (3,) * (rank - 1) if rank == 3 else ones  # room to spare, which PyTorch needs

@@ -5,6 +5,7 @@ from typing import Any
 import ml_dtypes
 import numpy as np
 import torch
+import torch.fx.experimental.symbolic_shapes  # autograd needs it: load it once, not in each child
 from torch.nn import functional
 
 from .adapter import Adapter

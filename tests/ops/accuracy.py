@@ -1,0 +1,110 @@
+"""Measure exp and expm1 against mpmath, region by region, in units in the last place.
+
+python -m tests.ops.accuracy [POINTS] prints the worst errors as JSON, for the instruction set
+that OPSLAB_CPU names.
+"""
+
+import json
+import sys
+
+import ml_dtypes
+import mpmath
+import numpy as np
+
+import opslab
+from opslab.conformance.case import COMPLEXES, FLOATS
+
+PRECISION = 240  # bits; mpmath adds what reducing a huge angle needs
+
+
+def regions(dtype, count):
+    """Inputs from each region in which an implementation is likely to go wrong."""
+    rng, info = np.random.default_rng(0), ml_dtypes.finfo(dtype)
+    top, least = np.log(float(info.max)), np.log(float(info.smallest_subnormal))
+    tiny = np.log(float(info.tiny))
+
+    def between(low, high):
+        return rng.uniform(low, high, count)
+
+    def scales(low, high):
+        """Either sign, with a size uniform in the logarithm."""
+        return rng.choice([-1, 1], count) * np.exp(between(low, high))
+
+    if dtype in FLOATS:
+        yield "ordinary", between(-5, 5)
+        yield "whole range", between(least, top)
+        yield "near 0", scales(least, 0)
+        yield "near overflow", between(top - 1, top + 0.01)
+        yield "subnormal results", between(least - 1, tiny + 1)
+        return
+    turns = np.round(scales(0, 14))
+    angle = scales(-12, 0.4)
+    parts = {
+        "ordinary": (between(-5, 5), between(-10, 10)),
+        "whole range": (between(least, top), between(-1000, 1000)),
+        "near 0": (scales(-20, 0), scales(-20, 0)),
+        "tiny parts": (scales(least, 0), scales(least, 0)),
+        "exp(x) cos y = 1": (
+            -np.log(np.cos(angle)),
+            angle + 2 * np.pi * rng.integers(-1, 2, count),
+        ),
+        "near overflow": (between(top - 2, top + 3), between(-4, 4)),
+        "past overflow, tiny y": (
+            (x := between(top, top - least)),
+            np.exp(top - x - between(0, 3)),
+        ),
+        "subnormal results": (between(least - 1, tiny + 2), between(-4, 4)),
+        "huge y": (between(-2, 2), scales(5, top - 0.1)),
+        "large y": (between(-2, 2), scales(3, 23)),
+        "y near k pi/2": (scales(-12, 1), turns * (np.pi / 2)),
+    }
+    for region, (x, y) in parts.items():
+        yield region, x + 1j * y
+
+
+def errors(name, z, results):
+    """The error of each result, in ULP of the exact value: the worse part's, if complex."""
+    info = ml_dtypes.finfo(z.dtype)
+    largest, smallest = float(info.max), float(info.tiny)
+
+    def error(got, exact, size):
+        if np.isnan(got):
+            return np.inf
+        if np.isinf(got):  # counts as the next float after the largest
+            if abs(exact) > largest and (exact > 0) == (got > 0):
+                return 0.0
+            got = mpmath.ldexp(np.sign(got), info.maxexp)
+        exponent = mpmath.frexp(min(max(abs(size), smallest), largest))[1]
+        return float(mpmath.ldexp(abs(got - exact), info.nmant + 1 - exponent))
+
+    found = []
+    with mpmath.workprec(PRECISION):
+        for point, got in zip(
+            z.astype(complex).tolist(), results.astype(complex).tolist(), strict=True
+        ):
+            exact = mpmath.mpc(getattr(mpmath, name)(point if point.imag else point.real))
+            size = abs(exact) if name == "expm1" else exact.real
+            found.append(
+                max(error(got.real, exact.real, size), error(got.imag, exact.imag, exact.imag))
+            )
+    return np.array(found)
+
+
+def worst_errors(function, name, dtype, count):
+    """For each region, the worst error of `function` and the input that has it."""
+    worst = {}
+    for region, points in regions(dtype, count):
+        z = points.astype(dtype)
+        found = errors(name, z, function(z))
+        worst[region] = float(found.max()), str(z[found.argmax()])
+    return worst
+
+
+if __name__ == "__main__":
+    count = int(sys.argv[1]) if sys.argv[1:] else 200
+    table = {
+        f"{name} {dtype.__name__}": worst_errors(getattr(opslab, name), name, dtype, count)
+        for name in ("exp", "expm1")
+        for dtype in FLOATS + COMPLEXES
+    }
+    print(json.dumps(table))

@@ -1,0 +1,166 @@
+"""conformance.check catches wrong implementations, and says what is wrong."""
+
+import inspect
+
+import numpy as np
+import pytest
+
+import opslab
+from opslab import reference
+from opslab.conformance import OPERATORS, cases_of, check
+from opslab.conformance.frameworks import run_apart
+from opslab.conformance.judge import ERROR_TYPES, INPUTS_KEPT
+
+
+def rules_broken(report):
+    return {failure.rule for failure in report.failures}
+
+
+@pytest.mark.parametrize("name", OPERATORS)
+def test_our_operators_hold_in_every_case(name):
+    report = check(name, getattr(opslab.nn if name == "RReLU" else opslab, name))
+    assert report.passed, report
+    assert len(report.held) == len(cases_of(name)), report
+
+
+@pytest.mark.parametrize("name", ["rrelu", "put_along_axis", "take_along_axis", "exp", "view"])
+def test_the_reference_has_the_public_signature(name):
+    def defaults(module):
+        parameters = inspect.signature(getattr(module, name)).parameters.values()
+        return [(p.name, p.kind, p.default) for p in parameters]
+
+    assert defaults(reference) == defaults(opslab)
+
+
+def test_a_failure_gives_the_input_both_values_and_the_rule():
+    def lost_updates(arr, indices, values, axis, reduce="assign", include_self=True):
+        if reduce != "add" or np.ndim(arr) != 1 or axis or not include_self:
+            raise NotImplementedError("only 1-D add")
+        result = arr.copy()
+        result[indices] += values
+        return result
+
+    report = check("put_along_axis", lost_updates)
+    assert not report
+    failure = next(f for f in report.failures if f.rule == "add sums a cell's members.")
+    assert "float64[2.0, 7.0, 6.0], int64[0, 2, 0, 0], float64[3.0, 4.0, 5.0, 1.0]" in failure.call
+    assert failure.expected == "float64[11.0, 7.0, 10.0]"
+    assert failure.actual == "float64[3.0, 7.0, 10.0]"
+    assert str(failure) in str(report)
+    assert "only 1-D add" in str(report).partition("Not supported")[2]
+
+
+def test_our_own_keywords_are_optional():
+    def plain(x, lower=1 / 8, upper=1 / 3, training=True):
+        return opslab.rrelu(x, lower, upper, training)
+
+    report = check("rrelu", plain)
+    assert report.passed, report
+    assert "keyword 'noise'" in str(report)
+    assert "Gradients were not checked" in str(report)
+
+
+def test_supporting_nothing_is_no_pass():
+    report = check("exp", lambda: None)
+    assert not report.failures
+    assert not report.passed
+
+
+def test_a_missing_conjugate_is_caught():
+    @opslab.differentiable
+    def exp(x):
+        y = opslab.exp(x)
+        return y, lambda g: (g * y,)
+
+    assert rules_broken(check("exp", exp)) == {"The gradient is g * conj(exp(x))."}
+
+
+def test_noise_drawn_again_in_the_backward_pass_is_caught():
+    @opslab.differentiable
+    def rrelu(x, lower=1 / 8, upper=1 / 3, training=True):
+        def run():
+            return opslab.rrelu(x, lower, upper, training, return_noise=True)
+
+        return run()[0], lambda g: (g * run()[1],)
+
+    (rule,) = rules_broken(check("rrelu", rrelu))
+    assert rule.startswith("Backward uses the slopes that forward drew")
+
+
+def test_ties_that_go_to_the_last_element_are_caught():
+    def last_wins(x, **options):
+        if x.dtype == np.float64 and x.size:
+            x = x + 1e-13 * np.arange(x.size).reshape(x.shape)
+        return opslab.fractional_max_pool2d(x, **options)
+
+    assert "Ties go to the first element in C order." in rules_broken(
+        check("fractional_max_pool2d", last_wins)
+    )
+
+
+def test_a_view_that_copies_is_caught():
+    report = check("view", lambda x, shape_or_dtype: opslab.view(x, shape_or_dtype).copy())
+    assert {failure.actual for failure in report.failures} == {"a copy"}
+
+
+def test_changing_an_input_is_caught_and_spoils_no_other_case():
+    def in_place(x):
+        return opslab.exp(x, out=x) if x.dtype.kind != "i" else opslab.exp(x)
+
+    assert rules_broken(check("exp", in_place)) == {INPUTS_KEPT}
+
+
+def test_a_wrong_dtype_is_caught():
+    report = check("exp", lambda x: opslab.exp(x).astype(np.result_type(opslab.exp(x), np.float32)))
+    assert any("dtype float16 is due" in failure.actual for failure in report.failures)
+
+
+def test_another_type_of_error_is_only_a_difference():
+    def take(arr, indices, axis, broadcast=True):
+        try:
+            return opslab.take_along_axis(arr, indices, axis, broadcast)
+        except IndexError as error:
+            raise RuntimeError(str(error)) from None
+
+    report = check("take_along_axis", take)
+    assert report.passed
+    assert {difference.rule for difference in report.differences} == {ERROR_TYPES}
+
+
+@pytest.mark.parametrize("result", [None, "text", (1, 2), [[1], [1, 2]], object()])
+@pytest.mark.parametrize("name", ["exp", "rrelu", "fractional_max_pool2d"])
+def test_a_result_that_is_no_array_is_a_failure(name, result):
+    assert check(name, lambda *args, **kwargs: result).failures
+
+
+@pytest.mark.parametrize("error", [RuntimeError, NotImplementedError])
+def test_html_escapes_the_implementations_text(error):
+    def broken(x):
+        raise error("<script>alert(1)</script>")
+
+    html = check("exp", broken)._repr_html_()
+    assert "<script>" not in html
+    assert "&lt;script&gt;" in html
+
+
+def test_bad_arguments_are_named():
+    with pytest.raises(ValueError, match=r"'relu'.*rrelu"):
+        check("relu", abs)
+    with pytest.raises(TypeError, match="implementation"):
+        check("exp", 3)
+
+
+def test_a_framework_that_crashes_is_outlived():
+    findings = list(run_apart("tests.ops.crashing_framework", "view_as"))
+    cases = cases_of("view_as")
+    assert [f.rule for f in findings] == [case.rule for case in cases]
+    for finding, case in zip(findings, cases, strict=True):
+        if case.is_refusal:
+            assert (finding.verdict, finding.actual) == ("failure", "the process died of SIGFPE")
+        else:
+            assert finding.verdict == "held"
+
+
+def test_a_framework_that_does_not_load_is_reported():
+    with pytest.raises(ImportError, match="no_such_framework"):
+        list(run_apart("no_such_framework", "exp"))
