@@ -82,20 +82,22 @@ def compare(probe: Probe, rows: Indices, columns: Indices, settings: Settings) -
         claim = Claim(analytic[:, j], row_size, size)
         return differentiate(probe, column, np.ones(1), steps, rows, settings.rtol / 10, claim)
 
-    measured = [measure(j) for j in range(columns.size)]
-    slopes = Slopes(np.stack([column.table for column, _ in measured], axis=-1))
-    rough = np.stack([column for _, column in measured], axis=-1)
+    by_column = [measure(j) for j in range(columns.size)]
+    slopes = Slopes(np.stack([column.table for column, _ in by_column], axis=-1))
+    rough = np.stack([column for _, column in by_column], axis=-1)
 
     gap, error = np.abs(analytic - slopes.value), slopes.error
     # The last term forgives the backward rule's own rounding where the answer is zero.
     allowed = settings.atol + settings.rtol * np.abs(slopes.value) + 1e-15 * row_size[:, None]
-    wrong = (gap > allowed + error) & np.isfinite(error) | ~np.isfinite(analytic)
+    measured = np.isfinite(error)
+    wrong = (gap > allowed + error) | ~np.isfinite(analytic)
     # Halfway between the two slopes is as good an answer as a kink has.
-    kinked = rough & ~wrong & (gap > allowed + slopes.rounding)
-    # Agreement within a wide error bar proves nothing.
-    yardstick = max(size, np.abs(slopes.value[np.isfinite(error)]).max(initial=0))
+    kinked = rough & measured & ~wrong & (gap > allowed + slopes.rounding)
+    # Agreement within a wide error bar proves nothing, unless both sides say "no effect".
+    yardstick = max(size, np.abs(slopes.value[measured]).max(initial=0))
     wide = np.where(rough, slopes.rounding, error) > settings.atol + 20 * settings.rtol * yardstick
-    blurred = (wide & (size > 0) | ~np.isfinite(error)) & ~wrong & ~kinked
+    unrelated = (analytic == 0) & (np.abs(slopes.value) <= error)
+    blurred = (wide & ~unrelated | ~measured) & ~wrong & ~kinked
     return Comparison(
         probe.inputs,
         probe.outputs,
@@ -106,7 +108,7 @@ def compare(probe: Probe, rows: Indices, columns: Indices, settings: Settings) -
         slopes,
         allowed + error,
         wrong,
-        kinked & np.isfinite(error),
-        blurred | kinked & ~np.isfinite(error),
+        kinked,
+        blurred,
         sampled=analytic.size < probe.x.size * probe.y.size,
     )

@@ -1,11 +1,12 @@
 """The likely cause of a failed check, in plain words."""
 
 from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
 
 from opslab.autodiff._comparison import Comparison, Matrix
-from opslab.autodiff._probe import Fault, Probe, Vector
+from opslab.autodiff._probe import Fault, Probe, Vector, first_output
 from opslab.autodiff._search import random_weights
 
 _KEEP_THE_DRAW = "Draw once, in the forward pass, and let the backward rule reuse that draw."
@@ -147,7 +148,10 @@ def _likely_causes(probe: Probe, found: Comparison) -> Iterator[tuple[str, str]]
             yield "sign", f"The sign is wrong {scope}."
         slack = min(0.1 * abs(factor - 1), 1e-4) * np.abs(analytic) + abs(factor) * found.tolerance
         if (np.abs(analytic - factor * numeric) <= slack)[wrong].all():
-            yield "factor", f"The gradient is off by a constant factor of {factor:.6g} {scope}."
+            text = f"The gradient is off by a constant factor of {factor:.6g} {scope}."
+            if wrong.sum() == 1 and _is_random(probe):  # one entry always has some factor
+                text += " Or else its noise is redrawn for the backward pass."
+            yield "factor", text
 
     if analytic.shape == numeric.T.shape and not found.sampled and explains(numeric.T):
         yield "transposed", "The Jacobian is transposed: the rule gives J @ g, not g @ J."
@@ -167,10 +171,9 @@ def _likely_causes(probe: Probe, found: Comparison) -> Iterator[tuple[str, str]]
 def _is_random(probe: Probe) -> bool:
     """Say whether a call that follows another, with no rewind between them, differs from it."""
 
-    def second_call(op, *args, **kwargs):  # type: ignore[no-untyped-def]
+    def second_call(op: Any, /, *args: Any, **kwargs: Any) -> Any:
         op(*args, **kwargs)
         return op(*args, **kwargs)
 
-    out = probe.call({}, through=second_call)
-    out = out[0] if isinstance(out, tuple) else out
+    out = first_output(probe.call({}, through=second_call))
     return _first_difference(probe.outputs.flatten(out), probe.y) is not None

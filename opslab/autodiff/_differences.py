@@ -137,8 +137,12 @@ def differentiate(
         new = central_difference(probe, columns, direction, step, rows[waiting])
         rough = new.is_rough(yardstick[waiting])
         settled = is_settled(new, waiting) & ~rough
-        better = _improves(new, old) & ~(rough & kinked[waiting] & (step > old.step))
-        if attempt == 0 and claim:
+        better = _improves(new, old) & ~(rough & (step > old.step))
+        if claim:
+            # A long step that sees next to nothing refutes nothing: it may have jumped a wiggle.
+            refutes = np.abs(claim.value[waiting] - new.value) > new.error
+            better &= ~(refutes & (step > old.step) & (new.error > 0.01 * np.abs(new.value)))
+        if claim and attempt == 0:
             # Rounding inside the function, as in exp(x) - 1 at 1e-20, can fool the first step.
             better |= settled & (new.error <= goal * np.abs(new.value))
         best.table[:, waiting[better]] = new.table[:, better]

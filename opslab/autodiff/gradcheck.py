@@ -24,6 +24,7 @@ _MOST_ENTRIES, _LONGEST_SIDE = 2**18, 2**11
 
 def gradcheck(
     op: Callable[..., Any],
+    /,
     *args: Any,
     wrt: int | Iterable[int] | None = None,
     eps: float | None = None,

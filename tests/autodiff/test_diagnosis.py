@@ -70,7 +70,7 @@ def test_a_second_draw_for_the_backward_pass_is_named():
         return opslab.rrelu(x), lambda g: (g * noise,)
 
     assert gradcheck(drawn_twice, np.array([-1.0, -2.0])).cause == "randomness"
-    assert gradcheck(drawn_twice, np.array([-1.0, 2.0])).cause == "randomness"
+    assert "redrawn" in gradcheck(drawn_twice, np.array([-1.0, 2.0])).diagnosis
 
 
 @pytest.mark.parametrize("size", [6, 5000])

@@ -211,6 +211,8 @@ def test_the_other_operators_pass():
     z, indices = normal(2, 3) + 1j * normal(2, 3, seed=1), np.array([[0, 0], [2, 1]])
     assert gradcheck(opslab.expm1, z.astype(np.complex64))
     assert gradcheck(opslab.expm1, np.array([-40.0, 1.0]))
+    assert gradcheck(opslab.expm1, np.append(np.linspace(-37, -29, 40) + 97j, 1))
+    assert gradcheck(opslab.put_along_axis, [1e12, 1e12], [1] * 4, [1e12] * 4, 0, "mul", False)
     assert gradcheck(opslab.view, z, (3, -1))
     assert gradcheck(opslab.put_along_axis, z, indices, 0.5, 1, "mul")
     assert gradcheck(opslab.put_along_axis, [1e-200], [0], [1e-200], 0, "mul")
