@@ -1,0 +1,122 @@
+"""One declaration of an operator's two passes, and the two ways in which PyTorch runs it.
+
+A tracer such as ``torch.compile`` must see a registered custom op. An eager call skips the
+dispatcher and uses an ``autograd.Function``, which takes a fraction of the time on small tensors.
+"""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import torch
+from torch import Tensor
+from torch.autograd import Function
+from torch.utils._python_dispatch import is_in_torch_dispatch_mode
+
+_PLAIN = (Tensor, torch.nn.Parameter)
+
+
+def is_traced(x: Tensor) -> bool:
+    """Tell whether something is recording the call, or `x` may hold no data."""
+    return (
+        torch.compiler.is_compiling()
+        or type(x) not in _PLAIN
+        or x.is_meta
+        or is_in_torch_dispatch_mode()
+    )
+
+
+class Pass(NamedTuple):
+    """A forward or backward pass. Its first argument is a tensor, and it returns a tuple."""
+
+    schema: str
+    run: Callable[..., tuple[Tensor | None, ...]]
+    fake: Callable[..., tuple[Tensor | None, ...]]  # the same results, empty and contiguous
+
+
+class Operator(NamedTuple):
+    eager: Callable[..., tuple[Any, ...]]
+    traced: Callable[..., tuple[Any, ...]]
+
+
+def define(
+    name: str,
+    forward: Pass,
+    backward: Pass,
+    keep: Callable[[tuple[Any, ...], tuple[Any, ...]], tuple[Any, ...]],
+    wrt: tuple[int, ...] = (0,),
+) -> Operator:
+    """Register ``torch.ops.opslab.<name>`` and make its eager twin.
+
+    ``keep(inputs, outputs)`` gives the backward pass's arguments after the gradient of the first
+    output. That pass returns a gradient for each position in `wrt`.
+    """
+    forward_op, backward_op = _register(name, forward), _register(f"{name}_backward", backward)
+
+    def remember(ctx: Any, inputs: tuple[Any, ...], output: tuple[Any, ...]) -> None:
+        kept = keep(inputs, output)
+        # Saved tensors are checked for later changes, and freed by backward or by checkpointing.
+        ctx.save_for_backward(*[item if isinstance(item, Tensor) else None for item in kept])
+        ctx.constants = [None if isinstance(item, Tensor) else item for item in kept]
+        ctx.set_materialize_grads(False)
+        if len(output) > 1 and output[1] is not None:
+            ctx.mark_non_differentiable(output[1])
+
+    def pull_back(run: Callable[..., Any], ctx: Any, grad: Tensor | None) -> tuple[Any, ...]:
+        grads: list[Tensor | None] = [None] * len(ctx.needs_input_grad)
+        if grad is not None:
+            pairs = zip(ctx.saved_tensors, ctx.constants, strict=True)
+            found = run(grad, *[constant if saved is None else saved for saved, constant in pairs])
+            for position, gradient in zip(wrt, found, strict=True):
+                if ctx.needs_input_grad[position]:
+                    grads[position] = gradient
+        return tuple(grads)
+
+    def refuse(ctx: Any, *grads: Any) -> None:
+        raise NotImplementedError(f"opslab.torch has no second derivative of {name}")
+
+    def eager_forward(ctx: Any, *inputs: Any) -> tuple[Any, ...]:
+        output = forward.run(*inputs)
+        if any(ctx.needs_input_grad):
+            remember(ctx, inputs, output)
+        return output
+
+    def eager_backward(ctx: Any, grad: Tensor | None, *_: Any) -> tuple[Any, ...]:
+        # Grad mode is on under create_graph=True: the gradient must then know what it depends on.
+        return pull_back(guarded.apply if torch.is_grad_enabled() else backward.run, ctx, grad)
+
+    def function(title: str, *passes: Callable[..., Any]) -> Any:
+        methods = dict(zip(("forward", "backward"), map(staticmethod, passes), strict=True))
+        return type(Function)(title, (Function,), methods)
+
+    guarded = function(f"opslab_{name}_backward", lambda ctx, *args: backward.run(*args), refuse)
+    forward_op.register_autograd(
+        lambda ctx, grad, *_: pull_back(_returning_tuple(backward_op), ctx, grad),
+        setup_context=lambda ctx, inputs, output: remember(ctx, inputs, _as_tuple(output)),
+    )
+    backward_op.register_autograd(refuse)
+    eager = function(f"opslab_{name}", eager_forward, eager_backward).apply
+    return Operator(eager, _returning_tuple(forward_op))
+
+
+def _register(name: str, one: Pass) -> Any:
+    def adapted(function: Callable[..., tuple[Any, ...]]) -> Callable[..., Any]:
+        # A compiled graph fixes every result's strides, and has no place for None.
+        def call(x: Tensor, *args: Any) -> Any:
+            results = [x.new_empty(0) if t is None else t.contiguous() for t in function(x, *args)]
+            return tuple(results) if len(results) > 1 else results[0]
+
+        return call
+
+    op = torch.library.custom_op(
+        f"opslab::{name}", adapted(one.run), mutates_args=(), schema=one.schema
+    )
+    op.register_fake(adapted(one.fake))
+    return op
+
+
+def _as_tuple(output: Any) -> tuple[Any, ...]:
+    return (output,) if isinstance(output, Tensor) else output
+
+
+def _returning_tuple(op: Any) -> Callable[..., tuple[Any, ...]]:
+    return lambda *args: _as_tuple(op(*args))

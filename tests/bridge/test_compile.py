@@ -1,0 +1,129 @@
+"""Compiled code gives the eager results, in one graph."""
+
+import numpy as np
+import pytest
+
+import opslab
+from tests.bridge.calls import CALLS, assert_equal, operands, outputs, torch, with_gradients
+from tests.bridge.test_training import images, network
+
+bridge = opslab.torch
+pytestmark = pytest.mark.slow
+
+
+@pytest.fixture(autouse=True)
+def fresh_compiler():
+    torch.compiler.reset()
+    # A cached graph would outlive a change to the bridge.
+    with torch.compiler.config.patch(force_disable_caches=True):
+        yield
+
+
+def compiled(function, backend="aot_eager", **options):
+    return torch.compile(function, fullgraph=True, backend=backend, **options)
+
+
+@pytest.mark.parametrize("dynamic", [False, True], ids=["static", "dynamic"])
+@pytest.mark.parametrize("name", CALLS)
+def test_every_call_compiles(name, dynamic):
+    x, values, indices = operands()
+    result = compiled(CALLS[name], dynamic=dynamic)(bridge, x, values, indices)
+    expected = with_gradients(CALLS[name](bridge, x, values, indices), x, values)
+    assert_equal(with_gradients(result, x, values), expected)
+
+
+def test_inductor_runs_them_all_on_a_transposed_input():
+    def everything(x, values, indices):
+        x = (2 * x).permute(2, 0, 1)
+        results = [outputs(call(bridge, x, values, indices))[0] for call in CALLS.values()]
+        return torch.cat([result.flatten() for result in results])
+
+    x, values, indices = operands(torch.float32)
+    x = x.detach().permute(1, 2, 0).contiguous().requires_grad_()
+    got, want = (
+        with_gradients(run(x, values, indices), x, values)
+        for run in (compiled(everything, "inductor"), everything)
+    )
+    torch.testing.assert_close(got, want)
+
+
+@pytest.mark.parametrize("name", [name for name in CALLS if "view" not in name])
+def test_opcheck_accepts_every_op_that_a_call_uses(name):
+    from torch.utils._python_dispatch import TorchDispatchMode
+
+    seen = []
+
+    class Recorder(TorchDispatchMode):
+        def __torch_dispatch__(self, op, types, args=(), kwargs=None):
+            if op.namespace == "opslab":
+                seen.append((op, args))
+            return op(*args, **(kwargs or {}))
+
+    x, values, indices = operands()
+    with Recorder():
+        with_gradients(CALLS[name](bridge, x, values, indices), x, values)
+    assert any("backward" in op.name() for op, _ in seen)
+    for op, args in seen:
+        if "backward" in op.name():
+            args = [arg.detach() if torch.is_tensor(arg) else arg for arg in args]
+        torch.library.opcheck(op, args)
+
+
+@pytest.mark.parametrize("backend", ["aot_eager", "inductor"])
+def test_a_compiled_network_draws_anew_and_follows_the_seed(backend):
+    model, x = compiled(network(), backend), images()
+    torch.manual_seed(3)
+    first, second = model(x), model(x)
+    assert not first.equal(second)
+    torch.manual_seed(3)
+    assert_equal(model(x), first)
+
+
+@pytest.mark.parametrize("backend", ["aot_eager", "inductor"])
+@pytest.mark.parametrize("rng", [None, 0])
+def test_two_calls_on_one_input_draw_twice_and_backward_uses_each_draw(rng, backend):
+    layer = bridge.RReLU(rng=rng)
+    x = torch.full((50,), -1.0, requires_grad=True)
+    first, second = compiled(lambda x: (layer(x), layer(x)), backend)(x)
+    assert not first.equal(second)
+    assert_equal(torch.autograd.grad(second.sum(), x)[0], -second.detach())
+
+
+def test_generators_advance_as_in_eager_mode_and_are_not_confused():
+    x = images()
+    for seed in 0, 1:
+        model, twin = (network(np.random.default_rng(seed)) for _ in range(2))
+        run = compiled(model)
+        assert_equal([run(x), run(x)], [twin(x), twin(x)])
+
+
+def test_new_sizes_seeds_and_regions_need_no_new_graph():
+    def step(x, regions, seed):
+        y = bridge.fractional_max_pool2d(x, output_ratio=0.7, per_plane=True, rng=seed)
+        y = bridge.rrelu(bridge.view(y, (len(x), -1)), training=True, rng=seed)
+        return y, bridge.fractional_avg_pool2d(x[:, :6, :7], regions=regions)
+
+    run = compiled(step, dynamic=True)
+    for n in range(12):  # more than the compiler's limit on recompiling
+        args = torch.randn(2 + n, 20 + n, 40 + n), opslab.pooling_regions((6, 7), 4, rng=n), n + 2
+        assert_equal(run(*args), step(*args))
+
+
+def test_errors_and_second_derivatives_still_raise():
+    with pytest.raises(IndexError, match="is 9"):
+        compiled(bridge.take_along_axis)(torch.ones(3), torch.tensor([9]), 0)
+    x = torch.ones(3, requires_grad=True)
+    (grad,) = torch.autograd.grad(compiled(bridge.exp, "eager")(x).sum(), x, create_graph=True)
+    with pytest.raises(NotImplementedError, match="second derivative"):
+        grad.sum().backward()
+
+
+def test_an_exported_network_keeps_its_draws():
+    x = images()
+    exported = torch.export.export(network(), (x,)).module()
+    model = network()
+    results = []
+    for run in exported, model:
+        torch.manual_seed(3)
+        results.append([run(x), run(x)])
+    assert_equal(*results)
