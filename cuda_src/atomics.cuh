@@ -45,7 +45,7 @@ __device__ void atomic_add(U* cell, U value) {
         atomic_add(&cell->im, value.im);
     } else if constexpr (sizeof(U) < 4) {
         atomic_update(cell, [&](U old) { return U(old + value); });
-    } else if constexpr (is_integer<U>) {  // there is no signed 64-bit add, but the bits are the same
+    } else if constexpr (is_integer<U>) {  // there is no signed 64-bit add; the bits are the same
         atomicAdd((std::make_unsigned_t<U>*)cell, std::make_unsigned_t<U>(value));
     } else if (sizeof(U) == 4 && fabsf(value) < 0x1p-100f) {
         // The hardware's float add flushes subnormals to zero. Larger values never meet one.

@@ -2,8 +2,12 @@
 #include "common.cuh"
 #include "complex_exp.h"
 
-__device__ inline float exponential(float x, bool minus_one) { return minus_one ? expm1f(x) : expf(x); }
-__device__ inline double exponential(double x, bool minus_one) { return minus_one ? expm1(x) : exp(x); }
+__device__ inline float exponential(float x, bool minus_one) {
+    return minus_one ? expm1f(x) : expf(x);
+}
+__device__ inline double exponential(double x, bool minus_one) {
+    return minus_one ? expm1(x) : exp(x);
+}
 
 __device__ inline complex128 exponential(complex128 z, bool minus_one) {
     complex_parts result = complex_exp(z.re, z.im, minus_one);
@@ -42,7 +46,8 @@ extern "C" __global__ void exp_backward(T* out, const T* x, const T* grad, int64
         Pack input = load(x, i, size), pack = load(grad, i, size);
 #pragma unroll
         for (int k = 0; k < PACK; ++k)
-            pack.item[k] = T(Wide(pack.item[k]) * conjugate(exponential(Wide(input.item[k]), false)));
+            pack.item[k] =
+                T(Wide(pack.item[k]) * conjugate(exponential(Wide(input.item[k]), false)));
         store(out, i, size, pack);
     }
 }

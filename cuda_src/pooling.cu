@@ -27,11 +27,24 @@ extern "C" __global__ void max_pool(T* __restrict__ out, int64* __restrict__ mas
 
 using Mean = std::conditional_t<is_integer<T>, double, T>;
 
-template <class Sum>
-__device__ Sum window_mean(const T* pixels, const Box& window, const Volume& input, Sum scale = 1) {
-    Sum sum = -0.0;
+__device__ inline Widened<Mean> plain_mean(const T* pixels, const Box& window,
+                                           const Volume& input) {
+    Widened<Mean> sum = -0.0;
     for_each_in(window, [&](int64 d, int64 h, int64 w) {
-        sum += scale * Sum(Wide(pixels[input.pixel(d, h, w) * input.channels.value]));
+        sum += Wide(pixels[input.pixel(d, h, w) * input.channels.value]);
+    });
+    return sum / size_of(window);
+}
+
+// A long sum loses digits, so this one carries its rounding error along (Kahan's method).
+__device__ inline double careful_mean(const T* pixels, const Box& window, const Volume& input,
+                                      double scale) {
+    double sum = -0.0, error = 0;
+    for_each_in(window, [&](int64 d, int64 h, int64 w) {
+        double term = scale * Wide(pixels[input.pixel(d, h, w) * input.channels.value]) - error;
+        double next = sum + term;
+        error = isfinite(next) ? (next - sum) - term : 0;
+        sum = next;
     });
     return sum / (scale * size_of(window));
 }
@@ -43,10 +56,10 @@ extern "C" __global__ void avg_pool(Mean* __restrict__ out, const T* __restrict_
         Box window = output.box(table, task);
         for (int64 plane = task.plane; plane < task.last_plane; ++plane) {
             const T* pixels = x + plane * input.plane_size.value + task.channel;
-            // A long sum in float loses digits, and any sum can overflow where its mean does not.
-            Widened<Mean> mean = size_of(window) <= 64 ? window_mean<Widened<Mean>>(pixels, window, input)
-                                                       : window_mean<double>(pixels, window, input);
-            if (!isfinite(mean)) mean = window_mean<double>(pixels, window, input, 0x1p-64);
+            Widened<Mean> mean = size_of(window) <= 64 ? plain_mean(pixels, window, input)
+                                                       : careful_mean(pixels, window, input, 1);
+            // A sum can overflow where its mean does not: try again, scaled down.
+            if (!isfinite(mean)) mean = careful_mean(pixels, window, input, 0x1p-64);
             out[plane * output.plane_size.value + task.offset] = Mean(mean);
         }
     }

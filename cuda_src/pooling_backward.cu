@@ -75,7 +75,8 @@ extern "C" __global__ void avg_pool_backward(T* __restrict__ out, const T* __res
             Wide sum = 0;
             for_each_cover(cover, list, [&](int64 d, int64 h, int64 w) {
                 Box window = output.box(table, Task{plane, plane, {d, h, w}});
-                sum += Wide(grad[first + output.pixel(d, h, w) * output.channels.value]) / size_of(window);
+                sum += Wide(grad[first + output.pixel(d, h, w) * output.channels.value]) /
+                       size_of(window);
             });
             out[plane * input.plane_size.value + task.offset] = T(sum);
         }

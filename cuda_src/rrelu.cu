@@ -14,7 +14,8 @@ __device__ inline philox_state philox(uint64 counter, uint64 key) {
     return words;
 }
 
-__device__ inline Wide slope_from(philox_state words, int which, Wide lower, Wide upper, bool divisor) {
+__device__ inline Wide slope_from(philox_state words, int which, Wide lower, Wide upper,
+                                  bool divisor) {
     if constexpr (std::is_same_v<Wide, double>) {
         double u = which ? uniform_double(words.c, words.d) : uniform_double(words.a, words.b);
         return rrelu_slope_double(u, lower, upper, divisor);
@@ -25,7 +26,8 @@ __device__ inline Wide slope_from(philox_state words, int which, Wide lower, Wid
 }
 
 // The slopes from a position of the stream on. They depend on nothing else, least of all the grid.
-__device__ inline Pack draw_slopes(uint64 position, uint64 key, Wide lower, Wide upper, bool divisor) {
+__device__ inline Pack draw_slopes(uint64 position, uint64 key, Wide lower, Wide upper,
+                                   bool divisor) {
     Pack slopes;
     philox_state words;
 #pragma unroll

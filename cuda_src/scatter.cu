@@ -21,7 +21,8 @@ extern "C" __global__ void scatter_identity(T* out, const T* identity,
 // last member's step plus one. For amin and amax, it is how many values attain the extreme.
 // Otherwise it is how many values arrive. Integer atomics give the same answer in any order.
 extern "C" __global__ void tally_members(uint32* tally, const T* values, const T* extremes,
-                                         int reduction, const void* indices, int* bad, Lanes lanes) {
+                                         int reduction, const void* indices, int* bad,
+                                         Lanes lanes) {
     for (int64 p = first_thread(); p < lanes.layout.size; p += thread_count()) {
         Position at = lanes.position(p, indices, bad);
         if (reduction == ASSIGN)
@@ -40,7 +41,8 @@ extern "C" __global__ void scatter_assign(T* out, const T* values, const uint32*
     }
 }
 
-extern "C" __global__ void sums_to_means(T* out, const uint32* tally, int64 size, bool include_self) {
+extern "C" __global__ void sums_to_means(T* out, const uint32* tally, int64 size,
+                                         bool include_self) {
     for (int64 cell = first_thread(); cell < size; cell += thread_count())
         if (tally[cell]) out[cell] = out[cell] / (int64(tally[cell]) + include_self);
 }

@@ -20,10 +20,12 @@ extern "C" __global__ void values_gradient(T* grad_values, const T* values, cons
                                            const void* indices, int* bad, Lanes lanes) {
     for (int64 p = first_thread(); p < lanes.layout.size; p += thread_count()) {
         Position at = lanes.position(p, indices, bad);
-        bool shares = reduction == ASSIGN ? tally[at.cell] == at.step + 1
-                                          : !extremes || attains(values[at.value], extremes[at.cell]);
+        bool shares = reduction == ASSIGN
+                          ? tally[at.cell] == at.step + 1
+                          : !extremes || attains(values[at.value], extremes[at.cell]);
         bool old_shares = old_value_shares(reduction, include_self, arr, extremes, at.cell);
-        grad_values[at.value] = shares ? share(reduction, grad[at.cell], tally, at.cell, old_shares) : T{};
+        grad_values[at.value] =
+            shares ? share(reduction, grad[at.cell], tally, at.cell, old_shares) : T{};
     }
 }
 

@@ -1,8 +1,8 @@
 // put_along_axis with no atomics. Sort each lane's positions by cell, so that a cell's members
 // stand together and in C order. Then one thread reduces them, just as the CPU does.
 //
-// This is deterministic=True. It also serves where no atomic would: complex products, exact
-// integer means and the gradient of a product.
+// This is deterministic=True. It also serves where atomics would not: complex products, exact
+// integer means, the gradient of a product, and cells too crowded for compare-and-swap.
 #include "lanes.cuh"
 
 // A key holds an index in its high half and the step in its low half, so no two are equal.
@@ -53,12 +53,14 @@ __device__ inline Members members_at(int64 p, const uint64* keys, const Lanes& l
     keys += at.of[1];
     int64 index = keys[0] >> 32, step = at.of[3], count = 0;
     if (step == 0 || int64(keys[-lanes.index_stride] >> 32) != index)
-        while (step + count < lanes.length && int64(keys[count * lanes.index_stride] >> 32) == index) ++count;
+        while (step + count < lanes.length &&
+               int64(keys[count * lanes.index_stride] >> 32) == index)
+            ++count;
     return {at.of[0] + index * lanes.cell_stride, count, keys, lanes.index_stride,
             at.of[2] - step * lanes.value_stride, lanes.value_stride};
 }
 
-// The sum may not fit in 64 bits. The sum of the quotients does, and so does that of the remainders.
+// The sum may not fit in 64 bits. The sums of the quotients and of the remainders do.
 template <class U>
 __device__ U floor_of_mean(U old, bool include_self, const U* values, const Members& members) {
     using Whole = std::conditional_t<std::is_signed_v<U>, int64, uint64>;
@@ -75,7 +77,8 @@ __device__ U floor_of_mean(U old, bool include_self, const U* values, const Memb
 }
 
 template <class U>
-__device__ U reduce_members(int reduction, U old, bool include_self, const U* values, const Members& members) {
+__device__ U reduce_members(int reduction, U old, bool include_self, const U* values,
+                            const Members& members) {
     if (reduction == ASSIGN) return values[members.offset(members.count - 1)];
     if constexpr (is_integer<U>)
         if (reduction == MEAN) return floor_of_mean(old, include_self, values, members);
@@ -90,15 +93,17 @@ extern "C" __global__ void reduce_sorted(T* out, const T* values, int reduction,
     for (int64 p = first_thread(); p < lanes.layout.size; p += thread_count()) {
         Members members = members_at(p, keys, lanes);
         if (members.count)
-            out[members.cell] = reduce_members(reduction, out[members.cell], include_self, values, members);
+            out[members.cell] =
+                reduce_members(reduction, out[members.cell], include_self, values, members);
     }
 }
 
 // A member's gradient is grad times the product of the others: of those before it, and those after
 // it. Dividing the whole product by the member would fail on a zero, and on underflow.
 // grad_arr starts as a copy of grad.
-extern "C" __global__ void product_gradient(T* grad_arr, T* grad_values, const T* arr, const T* values,
-                                            bool include_self, const uint64* keys, Lanes lanes) {
+extern "C" __global__ void product_gradient(T* grad_arr, T* grad_values, const T* arr,
+                                            const T* values, bool include_self, const uint64* keys,
+                                            Lanes lanes) {
     for (int64 p = first_thread(); p < lanes.layout.size; p += thread_count()) {
         Members members = members_at(p, keys, lanes);
         if (!members.count) continue;

@@ -24,7 +24,8 @@ struct Volume {
         Task task;
         int64 rest = task.offset = plane_size.split(number);
         task.plane = number * planes_per_task;
-        task.last_plane = task.plane + planes_per_task < planes ? task.plane + planes_per_task : planes;
+        task.last_plane =
+            task.plane + planes_per_task < planes ? task.plane + planes_per_task : planes;
         task.channel = channels.value == 1 ? 0 : channels.split(rest);
         task.pixel[2] = length[2].split(rest);
         task.pixel[1] = rank == 2 ? rest : length[1].split(rest);
@@ -38,7 +39,8 @@ struct Volume {
     }
 
     // The range that the table gives to one coordinate of one axis.
-    __device__ void look_up(const int64* table, int64 plane, int axis, int64 coordinate, Box& box) const {
+    __device__ void look_up(const int64* table, int64 plane, int axis, int64 coordinate,
+                            Box& box) const {
         if (axis == 0 && rank == 2) {
             box.start[0] = 0, box.stop[0] = 1;
             return;
@@ -52,7 +54,8 @@ struct Volume {
     __device__ Box box(const int64* table, const Task& task) const {
         Box box;
 #pragma unroll
-        for (int axis = 0; axis < 3; ++axis) look_up(table, task.plane, axis, task.pixel[axis], box);
+        for (int axis = 0; axis < 3; ++axis)
+            look_up(table, task.plane, axis, task.pixel[axis], box);
         return box;
     }
 
@@ -63,7 +66,8 @@ struct Volume {
 };
 
 __device__ inline int64 size_of(const Box& box) {
-    return (box.stop[0] - box.start[0]) * (box.stop[1] - box.start[1]) * (box.stop[2] - box.start[2]);
+    return (box.stop[0] - box.start[0]) * (box.stop[1] - box.start[1]) *
+           (box.stop[2] - box.start[2]);
 }
 
 // Call visit(d, h, w) for everything in a box, in C order. Windows are short, so unroll little.

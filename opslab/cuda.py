@@ -93,7 +93,7 @@ def to_gpu(x: Any, device: int | None = None) -> Any:
         backend = CudaBackend(wanted or context.current())
         array = backend.upload(host.astype(native(host.dtype), order="C", copy=False), wait=True)
     backend.context.stay_current()
-    return backend.view(array, array.shape, array.strides, array.dtype)
+    return backend.export(array)
 
 
 def release_memory() -> None:

@@ -23,15 +23,20 @@ def put(arr, indices, values, *args, **options):
     "dtype", ["uint8", "int8", "int16", "int32", "int64", "float32", "float64"]
 )
 def test_no_update_is_lost(dtype, reduce):
-    """Three cells share a word. The values are odd and their sums exact, so any loss shows."""
+    """The values are odd and their sums exact, so a loss shows."""
     rng = np.random.default_rng(0)
-    arr, indices = np.ones(3, dtype), rng.integers(3, size=COUNT)
-    factors = [-1, 1] if arr.dtype.kind == "f" else [-5, -1, 3, 7]
-    values = rng.choice(factors, COUNT).astype(dtype)
-    for seed in range(4):  # a product of signs hides half of all losses
-        values = np.random.default_rng(seed).permutation(values)
+    factors = [-1, 1] if dtype.startswith("float") else [-5, -1, 3, 7]
+    for lanes, length in (301, 1000), (1, COUNT):  # the second is too crowded to compare-and-swap
+        arr, indices = np.ones((3, lanes), dtype), rng.integers(3, size=(length, lanes))
+        values = rng.choice(factors, indices.shape).astype(dtype)
         expected = opslab.put_along_axis(arr, indices, values, 0, reduce)
         assert_same(put(arr, indices, values, reduce), expected)
+
+
+@pytest.mark.parametrize(("cells", "expected"), [(2000, "scatter_reduce"), (1, "reduce_sorted")])
+def test_only_crowded_products_are_sorted(cells, expected, launched):
+    put(np.ones(2000), np.arange(2000) % cells, np.ones(2000), "mul")
+    assert launched[-1].endswith(expected)
 
 
 @pytest.mark.parametrize("reduce", ["amin", "amax"])

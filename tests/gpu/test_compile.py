@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 from opslab._dtypes import BFLOAT16, FLOAT32
 from opslab._files import shipped
 from opslab.backends.cuda import compiler, structs
-from tests.gpu.support import MODULES, NVCC, needs_nvcc
+from tests.gpu.support import MODULES, NVCC, needs_gpu, needs_nvcc
 
 # Only the 16-bit types have code that depends on the architecture.
 BUILDS = [
@@ -57,6 +57,18 @@ def test_kernels_compile_and_match_their_launch_formats(file, dtype, arch, tmp_p
     if file in ("rrelu", "exp"):
         assert re.search(r"ld\.global\.(v4\.\w32|v2\.\w64)", ptx)
         assert re.search(r"st\.global\.(v4\.\w32|v2\.\w64)", ptx)
+
+
+@needs_gpu
+@needs_nvcc
+def test_pycuda_drives_the_real_nvcc_quietly_and_caches_the_result(tmp_path, recwarn):
+    from pycuda.compiler import compile
+
+    source, options = compiler.source("rrelu"), compiler.options(BFLOAT16)
+    for _ in range(2):
+        cubin = compile(source, NVCC, options, no_extern_c=True, arch="sm_90", cache_dir=tmp_path)
+    assert [path.read_bytes() for path in tmp_path.iterdir()] == [cubin]
+    assert not recwarn.list
 
 
 @given(st.integers(1, 2**63 - 1), st.integers(0, 2**63 - 1))

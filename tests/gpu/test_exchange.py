@@ -43,19 +43,12 @@ def test_any_layout_gives_the_cpus_results(layout, dtype):
         workload.assert_equal_to_the_cpu(op, [getattr(a, "host", a) for a in args], args)
 
 
-def test_the_workload_reaches_every_kernel(monkeypatch):
-    reached, kernel = set(), context.Context.kernel
-
-    def noting(self, name, dtype):
-        reached.add(name)
-        return kernel(self, name, dtype)
-
-    monkeypatch.setattr(context.Context, "kernel", noting)
+def test_the_workload_reaches_every_kernel(launched):
     for dtype in ("float32", "float16", "int8"):
         for op, args in workload.calls(dtype):
             workload.assert_equal_to_the_cpu(op, args)
     files = [path.stem for path in shipped("cuda_src").glob("*.cu")]
-    assert reached == {f"{file}.{name}" for file in files for name in compiler.formats(file)}
+    assert set(launched) == {f"{file}.{name}" for file in files for name in compiler.formats(file)}
 
 
 @pytest.mark.parametrize("layout", [name for name in LAYOUTS if name != "broadcast"])

@@ -78,11 +78,18 @@ SCRIPTS = {
         import pycuda.autoprimaryctx, pycuda.gpuarray
         y = opslab.rrelu(x, noise=pycuda.gpuarray.to_gpu(np.ones(9)))
         """,
+    "after using the last GPU, which does not become the default": """
+        from opslab.backends.cuda import context
+        last = opslab.cuda.describe().count("\\n  GPU") - 1
+        y = opslab.exp(opslab.cuda.to_gpu(np.zeros(9), device=last))
+        assert y.get().sum() == 9 and context.current().name == "GPU 0"
+        """,
     "after a fork, which cannot use the GPU": """
         import os, pytest, warnings
         x = opslab.cuda.to_gpu(np.zeros(9))
         warnings.simplefilter("ignore", DeprecationWarning)
         if not os.fork():
+            os.close(2)  # PyCUDA warns that it cannot clean up here
             with pytest.raises(RuntimeError, match="spawn"):
                 opslab.exp(x)
         else:

@@ -39,6 +39,7 @@ class Context:
             driver.call("cuCtxGetDevice", ctypes.byref(ordinal))
         self.handle: int = pycuda_context.handle
         self.name = f"GPU {ordinal.value}" + (" (in a private context)" if private else "")
+        self._is_default = ordinal.value == 0 and not private
         self.max_blocks: int = 32 * device.multiprocessor_count
         # Never destroyed: at exit PyCUDA would free all this on a thread that cannot.
         ctypes.pythonapi.Py_IncRef(ctypes.py_object(self))
@@ -69,19 +70,24 @@ class Context:
                 self._pycuda.pop()
 
     def adopt_thread(self) -> None:
-        """Become this thread's context if it has none, as the CUDA runtime's does on first use."""
-        if self.usable and driver.current_context() is None:
+        """Give a thread with no context the default one, as the CUDA runtime does on first use.
+
+        Slicing a GPUArray needs one. Any other would change PyTorch's current device.
+        """
+        if self._is_default and self.usable and driver.current_context() is None:
             driver.call("cuCtxSetCurrent", self._handle)
 
     def stay_current(self) -> None:
         """Do what ``import pycuda.autoprimaryctx`` does, so that PyCUDA's own calls work too."""
         main = threading.current_thread() is threading.main_thread()
-        if main and self._pycuda.get_current() is None:
+        if main and self._pycuda.get_current() is None and self is current():
             self._pycuda.push()
             atexit.register(self._leave)
 
     def _leave(self) -> None:
-        if self.usable and self._pycuda.get_current() is not None:
+        if not self.usable:  # in a forked child pop() fails, and this is what empties the stack
+            self._pycuda.detach()
+        elif self._pycuda.get_current() is not None:
             self._pycuda.pop()
 
     def allocate(self, nbytes: int) -> Any:
@@ -107,7 +113,11 @@ class Context:
 
     def release_memory(self) -> None:
         """Give the pool's unused memory back to the driver."""
-        self.create(lambda: (self._pool.free_held(), self._hold_one_block()))
+        self.create(self._release_memory)
+
+    def _release_memory(self) -> None:
+        self._pool.free_held()
+        self._hold_one_block()
 
     def kernel(self, kernel: str, dtype: np.dtype) -> Any:
         """Return ``"file.kernel"``, prepared. Its file is compiled once for each dtype."""

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from opslab._dtypes import NUMBERS, checked
+from opslab.backends import cpu
 from opslab.backends.cuda import copying, driver, exchange
 from opslab.backends.cuda.array import DeviceArray
 from opslab.backends.cuda.context import Context
@@ -71,13 +72,13 @@ class Device:
                     f"{self.context.name}; put them on one device, in one context"
                 )
             return exchange.wrap(self, x, name)
-        if isinstance(x, np.ma.MaskedArray) or np.ndim(x):
+        if getattr(x, "shape", ()):
             raise TypeError(
                 f"{name} is on the host, but the first argument is on {self.context.name}; "
                 f"move it with opslab.cuda.to_gpu({name})"
             )
-        scalar = np.asarray(x)
-        return self.upload(scalar.astype(checked(scalar.dtype, name, NUMBERS)))
+        literal = cpu.asarray(x, name)  # a scalar or a list lives on no device
+        return self.upload(literal.astype(checked(literal.dtype, name, NUMBERS)))
 
     def as_output(self, out: Any) -> DeviceArray:
         if not on_gpu(out):
@@ -96,20 +97,19 @@ class Device:
         return array
 
     def export(self, x: DeviceArray) -> Any:
-        result = exchange.export(x)
+        with self:  # a result names the default stream, also if it is a view of an argument
+            result = exchange.export(x)
         if streams := {handle: owner for handle, owner in self._streams.items() if owner}:
             weakref.finalize(result, _wait_for_readers, self.context, streams).atexit = False
         return result
 
     def view(self, x: DeviceArray, shape: Shape, strides: Shape, dtype: np.dtype) -> Any:
-        with self:  # the view names the default stream, so that must wait for x's
-            pass
         return self.export(x.restride(shape, strides, dtype))
 
     def empty(self, shape: Shape, dtype: np.dtype) -> DeviceArray:
         nbytes = math.prod(shape) * dtype.itemsize
-        memory = self.context.allocate(nbytes) if nbytes else None
-        return DeviceArray(self, int(memory) if nbytes else 0, shape, dtype, None, memory)
+        memory = self.context.allocate(nbytes) if nbytes else 0
+        return DeviceArray(self, int(memory), shape, dtype, None, memory)
 
     def zeros(self, shape: Shape, dtype: np.dtype) -> DeviceArray:
         from pycuda.driver import memset_d8_async

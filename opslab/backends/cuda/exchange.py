@@ -57,16 +57,14 @@ def wrap(device: "Device", x: Any, name: str) -> DeviceArray:
 
 
 def export(x: DeviceArray) -> Any:
-    """Return a GPUArray on the same memory."""
+    """Return a GPUArray on the same memory. Its context must be current."""
     from pycuda.driver import PooledDeviceAllocation
 
     context = x.device.context
     whole = isinstance(x.owner, PooledDeviceAllocation) and int(x.owner) == x.pointer
     memory = {"gpudata": x.owner if whole else x.pointer, "base": None if whole else x.owner}
-    with context:
-        result = _result_type()(
-            x.shape, x.dtype, context.allocate, strides=x.strides, **(memory if x.size else {})
-        )
+    memory = memory if x.size else {}
+    result = _result_type()(x.shape, x.dtype, context.allocate, strides=x.strides, **memory)
     result.opslab_context, result.writeable = context, x.writeable
     return result
 
@@ -98,7 +96,7 @@ def _result_type() -> type:
             axes = range(self.ndim)[::-1] if axes is None else axes
             return device.export(device.asarray(self, "self").transpose(axes))
 
-        def __reduce__(self) -> Any:
+        def __reduce__(self) -> Any:  # or the bare address would be pickled
             raise TypeError("a GPU array cannot be pickled; pickle its get() instead")
 
     return Result

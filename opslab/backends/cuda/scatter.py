@@ -13,6 +13,7 @@ from opslab.backends.lanes import Lanes
 MAX_LANE = 2**32 - 1  # steps, counts and the halves of a sort key have 32 bits
 _CODES = {name: code for code, name in enumerate(["assign", "add", "mul", "mean", "amin", "amax"])}
 _TALLY = np.dtype(np.uint32)
+_CROWD = 1024  # the most members of one cell that are left to compare-and-swap
 _SPARSE = 64  # with this many cells for each position, a sort is cheaper than a tally of them all
 
 
@@ -44,12 +45,7 @@ def put(
     positions, code = _Positions(device, indices, lanes), _CODES[reduce]
     dtype = copying.UNITS[out.itemsize] if reduce == "assign" else out.dtype
 
-    if dtype in INTEGERS:
-        needs_sort = reduce == "mean"
-    else:
-        order_matters = deterministic and reduce != "assign"  # to amin and amax too: -0 ties with 0
-        needs_sort = order_matters or (reduce == "mul" and dtype in COMPLEXES)
-    if needs_sort or (reduce in ("assign", "mean") and out.size > _SPARSE * positions.count):
+    if _needs_sort(positions, out, reduce, deterministic):
         positions.launch_sorted(
             "scatter_sorted.reduce_sorted", dtype, out, values, code, include_self
         )
@@ -155,6 +151,25 @@ class _Positions:
             )
             keys, spare = spare, keys
         device.launch(kernel, dtype, self.count, *arguments, keys, self.lanes)
+
+
+def _needs_sort(positions: _Positions, out: DeviceArray, reduce: str, deterministic: bool) -> bool:
+    sparse = out.size > _SPARSE * positions.count
+    if reduce == "assign":
+        return sparse
+    if reduce == "mean":
+        return sparse or deterministic or out.dtype in INTEGERS
+    if deterministic and out.dtype not in INTEGERS:  # amin and amax too, where -0 ties with 0
+        return True
+    if reduce == "mul" and out.dtype in COMPLEXES:
+        return True
+    # Of n threads that compare-and-swap one cell, one succeeds and the rest retry: n^2 work.
+    retries = reduce == "mul" or (reduce == "add" and out.itemsize < 4)
+    if not retries or positions.along.length <= _CROWD:
+        return False
+    return sparse or bool(
+        copying.first_outside(out.device, positions.tally(out, reduce), 0, _CROWD)
+    )
 
 
 def _check_lengths(lanes: Lanes) -> None:
