@@ -4,8 +4,10 @@ python -m tests.ops.accuracy [POINTS] prints the worst errors as JSON, for the i
 that OPSLAB_CPU names.
 """
 
+import functools
 import json
 import sys
+from fractions import Fraction
 
 import ml_dtypes
 import mpmath
@@ -15,6 +17,19 @@ import opslab
 from opslab.conformance.case import COMPLEXES, FLOATS
 
 PRECISION = 240  # bits; mpmath adds what reducing a huge angle needs
+
+
+@functools.cache
+def hardest_angles(dtype):
+    """Floats of every size that lie extremely near a multiple of pi/2, by continued fractions."""
+    info, angles = np.finfo(dtype), []
+    with mpmath.workprec(1300):
+        quarter_turn = Fraction(int(mpmath.ldexp(mpmath.pi, 1199)), 2**1200)
+    for size in [*range(1, 64), *range(64, info.maxexp, 16)]:
+        unit = Fraction(2) ** (size - info.nmant - 1)
+        nearest = (unit / quarter_turn).limit_denominator(2 ** (info.nmant + 1))
+        angles.append(float(nearest.denominator * unit))
+    return angles
 
 
 def regions(dtype, count):
@@ -57,6 +72,7 @@ def regions(dtype, count):
         "huge y": (between(-2, 2), scales(5, top - 0.1)),
         "large y": (between(-2, 2), scales(3, 23)),
         "y near k pi/2": (scales(-12, 1), turns * (np.pi / 2)),
+        "y nearest k pi/2": (between(-2, 2), np.resize(hardest_angles(dtype), count)),
     }
     for region, (x, y) in parts.items():
         yield region, x + 1j * y
