@@ -1,5 +1,7 @@
 """One suite runs over the back ends: a test that takes `backend` runs once on each."""
 
+import functools
+
 import pytest
 from hypothesis import HealthCheck, settings
 
@@ -40,9 +42,18 @@ def _backend_of(item):
     return item.callspec.params.get("backend") if hasattr(item, "callspec") else None
 
 
+@pytest.hookimpl(tryfirst=True)
+def pytest_runtest_setup(item):
+    # Here and not in the fixture, so that the summary gives the reason once for all these tests.
+    if _backend_of(item) == "cuda" and (lacking := _why_no_gpu()):
+        (pytest.fail if item.config.getoption("--backend") else pytest.skip)(lacking)
+
+
+@functools.cache
+def _why_no_gpu():
+    return "" if opslab.cuda.is_available() else f"GPU {opslab.cuda.describe()}"
+
+
 @pytest.fixture(scope="session", params=NAMES)
 def backend(request):
-    if request.param == "cuda" and not opslab.cuda.is_available():
-        stop = pytest.fail if request.config.getoption("--backend") else pytest.skip
-        stop(opslab.cuda.describe())
     return Backend(request.param)

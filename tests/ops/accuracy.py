@@ -1,12 +1,12 @@
 """Measure exp and expm1 against mpmath, region by region, in units in the last place.
 
-python -m tests.ops.accuracy [POINTS] prints the worst errors as JSON, for the instruction set
+python -m tests.ops.accuracy POINTS prints the worst errors, for the instruction set
 that OPSLAB_CPU names.
 """
 
+import argparse
 import functools
 import json
-import sys
 from fractions import Fraction
 
 import ml_dtypes
@@ -116,11 +116,23 @@ def worst_errors(function, name, dtype, count):
     return worst
 
 
+def print_tables(table):
+    for kinds in (FLOATS, COMPLEXES):
+        calls = [f"{name} {dtype.__name__}" for name in ("exp", "expm1") for dtype in kinds]
+        print(f"\n| Region | {' | '.join(calls)} |\n|---{'|---' * len(calls)}|")
+        for region in table[calls[0]]:
+            cells = [f"{table[call][region][0]:.2f}" for call in calls]
+            print(f"| {region} | {' | '.join(cells)} |")
+
+
 if __name__ == "__main__":
-    count = int(sys.argv[1]) if sys.argv[1:] else 200
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("points", type=int, help="how many inputs to take from each region")
+    parser.add_argument("--json", action="store_true", help="print JSON, with the worst inputs")
+    args = parser.parse_args()
     table = {
-        f"{name} {dtype.__name__}": worst_errors(getattr(opslab, name), name, dtype, count)
+        f"{name} {dtype.__name__}": worst_errors(getattr(opslab, name), name, dtype, args.points)
         for name in ("exp", "expm1")
         for dtype in FLOATS + COMPLEXES
     }
-    print(json.dumps(table))
+    print(json.dumps(table)) if args.json else print_tables(table)

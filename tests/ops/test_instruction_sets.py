@@ -33,7 +33,7 @@ def test_instruction_sets_change_no_bit(digests, path):
 
 
 def test_exp_keeps_its_bounds(path):
-    table = json.loads(python("-m", "tests.ops.accuracy", "100", **path).stdout)
+    table = json.loads(python("-m", "tests.ops.accuracy", "130", "--json", **path).stdout)
     assert len(table) == 12
     for call, regions in table.items():
         assert max(regions.values())[0] <= (4 if "complex" in call else 2), (call, regions)
