@@ -52,8 +52,8 @@ def test_kernels_compile_and_match_their_launch_formats(file, dtype, arch, tmp_p
                 assert ours in PTX_TYPES[re.search(r"\.param \.(\w+)", parameter)[1]], parameter
 
     # A struct that is indexed carelessly gets copied to slow memory by every thread.
-    frames = re.findall(r"(\d+) bytes stack frame", report)
-    assert max(map(int, frames)) <= 64  # CUDA's sine and cosine keep a small table there
+    if file != "exp":  # which takes no struct; CUDA's sine and cosine keep their tables there
+        assert set(re.findall(r"(\d+) bytes stack frame", report)) == {"0"}
     if file in ("rrelu", "exp"):
         assert re.search(r"ld\.global\.(v4\.\w32|v2\.\w64)", ptx)
         assert re.search(r"st\.global\.(v4\.\w32|v2\.\w64)", ptx)

@@ -17,7 +17,10 @@
 static thread_local uint3 threadIdx, blockIdx;
 static thread_local dim3 blockDim, gridDim;
 
-inline unsigned __umulhi(unsigned a, unsigned b) { return (unsigned long long)a * b >> 32; }
+// CUDA promises 2 ULP for every argument. glibc's double versions miss that near multiples of pi/2.
+#define sin(x) double(sinl(x))
+#define cos(x) double(cosl(x))
+
 inline unsigned long long __umul64hi(unsigned long long a, unsigned long long b) {
     return (unsigned __int128)a * b >> 64;
 }
