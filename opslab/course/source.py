@@ -58,7 +58,7 @@ def show_source(where: str | Callable[..., Any], *names: str) -> Listing:
         if not found:
             raise ValueError(f"{where} has no definition of {name!r}")
         parts += [textwrap.dedent(part).rstrip() for part in found]
-    return Listing(where, "cython" if cython else "cpp", "\n\n".join(parts) or text.rstrip())
+    return Listing(where, "cython" if cython else "c++", "\n\n".join(parts) or text.rstrip())
 
 
 def _indented(text: str, name: str) -> list[str]:

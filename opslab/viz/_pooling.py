@@ -15,7 +15,7 @@ from opslab.viz._picture import Picture
 
 GRAHAM_RATIO = 2**-0.5
 _MOST_STEPS = 40
-_MOST_WINDOWS_A_SIDE = 20
+_MOST_WINDOWS_A_SIDE = 14
 _MOST_PIXELS_A_SIDE = 96
 
 
@@ -86,7 +86,7 @@ def pooling_regions(
 ) -> Axes:
     """Draw the windows on a picture, with a dot on each window's brightest pixel.
 
-    The bars above and on the left are the windows of each axis. Where there are more than 20 a
+    The bars above and on the left are the windows of each axis. Where there are more than 14 a
     side, the figure shows those around `centre`, and a thumbnail says where that is.
 
     Parameters
@@ -131,7 +131,7 @@ def pooling_regions(
     view = crop if cropped else np.s_[0:, 0:]
     _picture.show(ax, pixels[view], _picture.levels(pixels), (view[0].start, view[1].start))
     _draw_windows(ax, local, top, left)
-    size = min(7, 70 / max(local.output_size))
+    size = min(6, 0.22 * ax.bbox.height / ax.figure.dpi * 72 / max(local.output_size))
     dots = {"ms": size, "mfc": st.HIGHLIGHT, "mec": st.INK, "mew": 0.5}
     ax.plot(left + columns + 0.5, top + rows + 0.5, "o", scalex=False, scaley=False, **dots)
     st.whole_ticks(ax)
@@ -263,16 +263,18 @@ def _draw_windows(ax: Axes, regions: opslab.Regions, top: int, left: int) -> Non
     """Rule the windows' edges, and stagger a bar for each in the margin, so overlaps show."""
     (height, width), (x0, x1), (y1, y0) = regions.input_size, ax.get_xlim(), ax.get_ylim()
     lane = max(x1 - x0, y1 - y0) / 45
+    pairs = zip(regions.starts, regions.stops, strict=True)
+    lanes = 2 if all((stops[:-2] < starts[2:]).all() for starts, stops in pairs) else 3
     edges, bars = [], []
     for i, (start, stop) in enumerate(zip(regions.starts[0], regions.stops[0], strict=True)):
         edges += [[(left, top + y), (left + width, top + y)] for y in (start, stop)]
-        bars += [[(x0 - lane * (1 + i % 3), top + y) for y in (start, stop)]]
+        bars += [[(x0 - lane * (1 + i % lanes), top + y) for y in (start, stop)]]
     for i, (start, stop) in enumerate(zip(regions.starts[1], regions.stops[1], strict=True)):
         edges += [[(left + x, top), (left + x, top + height)] for x in (start, stop)]
-        bars += [[(left + x, y0 - lane * (1 + i % 3)) for x in (start, stop)]]
+        bars += [[(left + x, y0 - lane * (1 + i % lanes)) for x in (start, stop)]]
     ax.add_collection(LineCollection(edges, color="white", lw=0.9))
     ax.add_collection(LineCollection(bars, color=st.RANDOM, lw=3, capstyle="butt"))
-    ax.set(xlim=(x0 - 4 * lane, x1), ylim=(y1, y0 - 4 * lane))
+    ax.set(xlim=(x0 - (lanes + 1) * lane, x1), ylim=(y1, y0 - (lanes + 1) * lane))
 
 
 def _locator(ax: Axes, pixels: NDArray[Any], crop: tuple[slice, ...]) -> None:

@@ -151,11 +151,13 @@ def test_the_server_wants_its_token_and_a_slider_changes_the_figure(server):
         picture.scroll_into_view_if_needed()
         before, source = picture.screenshot(), picture.get_attribute("src")
         upper_bound = page.locator(".noUi-handle-upper")
+        start = upper_bound.get_attribute("aria-valuenow")
         upper_bound.hover()
         box = upper_bound.bounding_box()
         page.mouse.down()
         page.mouse.move(box["x"] + 80, box["y"] + 5, steps=3)
         page.mouse.up()
+        playwright.expect(upper_bound).not_to_have_attribute("aria-valuenow", start)
         playwright.expect(picture).not_to_have_attribute("src", source, timeout=120_000)
         playwright.expect(picture).to_have_js_property("complete", True)
         assert picture.screenshot() != before

@@ -66,7 +66,7 @@ __global__ void loop(const T* x,
     ("path", "language", "wanted", "around"),
     [
         ("cython_src/a.pyx", "cython", CYTHON_LOOP, "def loop_all(x):\n    loop(x)"),
-        ("cuda_src/a.cu", "cpp", CUDA_LOOP, "void loop_all(int n) {\n    if (loop(n)) {}\n}"),
+        ("cuda_src/a.cu", "c++", CUDA_LOOP, "void loop_all(int n) {\n    if (loop(n)) {}\n}"),
     ],
 )
 def test_a_listing_is_one_whole_definition(tmp_path, monkeypatch, path, language, wanted, around):

@@ -17,7 +17,7 @@ every_explorer = pytest.mark.parametrize("name", sorted(set(MODULES.values())))
 
 def extremes(control):
     if hasattr(control, "options"):
-        return list(control._options_values)
+        return [each[1] if isinstance(each, tuple) else each for each in control.options]
     if isinstance(control.value, bool):
         return [False, True]
     low, high = control.min, control.max
@@ -38,18 +38,33 @@ def test_an_explorer_redraws_and_carries_a_still_picture(name):
 
 @pytest.mark.slow
 @every_explorer
-def test_every_control_has_an_effect_and_no_extreme_is_invalid(name):
+def test_every_enabled_control_has_an_effect(name):
+    for key in viz.explore(name).controls:
+        explorer = viz.explore(name)
+        control, pictures = explorer.controls[key], {bytes(explorer.picture.value)}
+        for value in extremes(control)[:6]:
+            control.value = value
+            pictures.add(bytes(explorer.picture.value))
+        assert len(pictures) > 1 or control.disabled, key
+
+
+@pytest.mark.slow
+@every_explorer
+def test_a_walk_among_the_extremes_meets_no_invalid_state(name):
     explorer, rng = viz.explore(name), np.random.default_rng(0)
-    keys, effective = list(explorer.controls), set()
-    for key in [*keys, *rng.permutation(keys * 2)]:
-        control = explorer.controls[key]
-        values = extremes(control)
-        for choice in rng.permutation(len(values))[:6]:
-            before = bytes(explorer.picture.value)
-            control.value = values[choice]
-            if bytes(explorer.picture.value) != before:
-                effective.add(key)
-    assert effective == set(keys)
+    for key in rng.choice(list(explorer.controls), 30):
+        values = extremes(explorer.controls[key])
+        explorer.controls[key].value = values[rng.integers(len(values))]
+        assert bytes(explorer.picture.value).startswith(b"\x89PNG")
+
+
+def test_a_random_sequence_follows_the_seed_in_place_of_u():
+    explorer = viz.explore("pooling")
+    explorer.controls["scheme"].value = "random, disjoint"
+    assert [key for key, control in explorer.controls.items() if control.disabled] == ["u"]
+    before = bytes(explorer.picture.value)
+    explorer.controls["seed"].value = 1
+    assert bytes(explorer.picture.value) != before
 
 
 def test_a_divisor_keeps_the_lower_bound_above_zero():

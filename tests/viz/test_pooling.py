@@ -27,7 +27,7 @@ def test_dots_in_a_crop_are_the_whole_pictures_winners(options):
     ax = viz.pooling_regions(PLANE, (40, 70), random_u=0.4, centre=(59, 30), **options)
     columns, rows = np.floor(ax.lines[0].get_data()).astype(int)
     assert ax.get_title("left") == "60 by 110 → 40 by 70 (cropped)"
-    assert len(rows) == 20 * 20
+    assert len(rows) == 14 * 14
     assert rows.max() == 59
     assert winners(PLANE, (40, 70), random_u=0.4, **options)[rows, columns].all()
 

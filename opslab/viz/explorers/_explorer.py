@@ -5,7 +5,7 @@ from contextlib import contextmanager
 from io import BytesIO
 from typing import Any
 
-from matplotlib.figure import Figure, SubplotParams
+from matplotlib.figure import Figure
 
 from opslab.viz._style import WIDTH, Point
 
@@ -41,6 +41,7 @@ class Explorer(widgets.VBox):
         for name, control in controls.items():
             control.description = control.description or name.replace("_", " ")
             control.style.description_width = "initial"
+            control.layout.margin = "2px 16px 2px 2px"
             control.observe(lambda change: self.redraw(), "value")
         row = widgets.Box(list(controls.values()), layout={"flex_flow": "row wrap"})
         super().__init__([row, self.picture])
@@ -52,8 +53,8 @@ class Explorer(widgets.VBox):
             return
         with self._one_redraw():
             self._constrain()
-            margins = SubplotParams(left=0.07, right=0.98, bottom=0.15, top=0.9, wspace=0.25)
-            figure = Figure(self._size, dpi=100, subplotpars=margins)
+            figure = Figure(self._size, dpi=100)
+            figure.subplots_adjust(left=0.07, right=0.98, bottom=0.15, top=0.9, wspace=0.25)
             self._draw(figure, **{name: each.value for name, each in self.controls.items()})
             png = BytesIO()
             figure.savefig(png, format="png", dpi=100, pil_kwargs={"compress_level": 1})

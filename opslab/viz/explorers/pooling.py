@@ -11,7 +11,7 @@ from opslab.viz import _style as st
 from opslab.viz._pooling import pooling_regions, pooling_sequence
 from opslab.viz.explorers._explorer import Explorer, widgets
 
-_SIDE = 20  # pixels: few enough that each one can be seen
+_SIDE = 14  # pixels: few enough that each one can be seen
 _SCHEMES: dict[str, dict[str, Any]] = {
     "disjoint": {},
     "overlapping": {"overlapping": True},
@@ -24,9 +24,10 @@ _SCHEMES: dict[str, dict[str, Any]] = {
 
 def build(picture: _picture.Picture | None = None) -> Explorer:
     """Make controls for the ratio, `u` and the scheme, over a thumbnail of `picture`."""
-    whole = photograph()[70:160, 125:215] if picture is None else _picture.load(picture)
-    size = _picture.thinned(whole, _SIDE).shape[:2]
-    pixels = opslab.fractional_avg_pool2d(whole, size, random_u=0.5, axes=(0, 1))
+    whole = photograph()[72:156, 128:212] if picture is None else _picture.load(picture)
+    sample = _picture.thinned(whole)
+    size = _picture.thinned(sample, _SIDE).shape[:2]
+    pixels = opslab.fractional_avg_pool2d(sample, size, random_u=0.5, axes=(0, 1))
     fitting = [name for name, each in _SCHEMES.items() if each.get("kernel_size", 1) <= min(size)]
     controls = {
         "ratio": widgets.FloatSlider(0.7, min=0.2, max=1, step=0.05),
@@ -44,7 +45,7 @@ def build(picture: _picture.Picture | None = None) -> Explorer:
         room = [n - options.get("kernel_size", 1) + 1 for n in size]
         outputs = [min(max(1, int(n * ratio)), most) for n, most in zip(size, room, strict=True)]
         regions = opslab.pooling_regions(size, outputs, **options)
-        steps, plane, result = figure.subplots(1, 3)
+        steps, plane, result = figure.subplots(1, 3, width_ratios=(1, 1.15, 1))
         pooling_sequence(size[1], regions=regions, ax=steps)
         st.label(steps, "Windows along a row", "input position", "window")
         pooling_regions(pixels, regions=regions, ax=plane)

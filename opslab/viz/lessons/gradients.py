@@ -150,10 +150,11 @@ def kink(f: Curve, derivative: Curve, x: float, step: float) -> Figure:
     st.label(curve, f"The chord's slope is {slope:.2f}", "input", "output")
     st.legend(curve)
 
-    slopes.axvspan(-step, step, color=st.tint(st.WRONG, 0.15), label="within $h$ of the kink")
+    slopes.axvspan(-step, step, color=st.tint(st.WRONG, 0.15))
+    slopes.set_xticks([-step, 0, step], ["$-h$", "0", "$h$"])
     measured = (f(span + step) - f(span - step)) / (2 * step)
-    slopes.plot(span, measured, color=st.GRADIENT, lw=3, label="central difference")
-    slopes.plot(span, derivative(span), "--", color=st.INK, lw=1.2, label="true derivative")
+    slopes.plot(span, measured, color=st.GRADIENT, lw=3, label="measured")
+    slopes.plot(span, derivative(span), "--", color=st.INK, lw=1.2, label="true")
     st.label(slopes, "Here the measurement is what is wrong", "input", "slope")
-    st.legend(slopes, loc="upper left", frameon=True, edgecolor="none", framealpha=0.7)
+    st.legend(slopes, loc="upper left")
     return figure

@@ -42,19 +42,25 @@ def five_operators() -> Figure:
     """Draw each operator once. The README's picture is this figure, saved at 100 dpi."""
     figure, spare = st.panels(size=(11, 6.8))
     spare.remove()
-    upper, lower = figure.subfigures(2, 1, height_ratios=(1.15, 1))
-    slopes, windows, plane = upper.subplots(1, 3, width_ratios=(1, 1, 1))
-    arrows, memory = lower.subplots(1, 2)
+    upper, lower = figure.subfigures(2, 1, height_ratios=(1.15, 1), hspace=0.06)
+    slopes, windows, plane = upper.subplots(1, 3, gridspec_kw={"wspace": 0.08})
+    forward, backward, memory = lower.subplots(
+        1, 3, width_ratios=(1, 1, 1.35), subplot_kw={"anchor": "NW"}
+    )
 
     fan(ax=slopes)
     st.label(slopes, "rrelu: a random slope", "x", "y")
-    eye = photograph()[72:162:3, 126:216:3]
-    pooling_regions(eye, 17, random_u=0.3, ax=windows)
-    st.label(windows, "fractional_max_pool2d: 30 → 17", "column", "row")
-    domain_coloring(opslab.expm1, (-5, 5), (-7, 7), title="expm1: complex, and exact", ax=plane)
-    scatter([1, 2, 3, 4], [0, 2, 2, 3, 0], [5, 6, 7, 8, 9], reduce="mul", ax=arrows)
-    st.label(arrows, 'put_along_axis: reduce="mul"')
-    strides(opslab.view(np.arange(8), (2, -1)), title="view: a new shape, no copy", ax=memory)
+    eye = photograph()[72:160:4, 128:216:4]
+    pooling_regions(eye, 13, random_u=0.3, ax=windows)
+    st.label(windows, "fractional_max_pool2d: 22 → 13", "column", "row")
+    domain_coloring(opslab.expm1, (-2, 5), (-7, 7), title="expm1: on complex numbers", ax=plane)
+    collision = [1.0, 2.0, 3.0, 4.0], [0, 2, 2], [5.0, 6.0, 7.0]
+    scatter(*collision, reduce="mul", ax=forward)
+    st.label(forward, 'put_along_axis: reduce="mul"')
+    scatter(*collision, reduce="mul", grad=np.ones(4), ax=backward)
+    st.label(backward, "vjp: every operator runs backward")
+    strides(opslab.view(np.arange(6), (3, -1)), title="view: a new shape, no copy", ax=memory)
+    memory.set_xlim(right=10)  # `strides` leaves room for a longer strip
     return figure
 
 

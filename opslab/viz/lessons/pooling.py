@@ -82,28 +82,29 @@ def row_by_hand(
     """Max-pool a short row by the given windows or, given `g`, send that back to the winners."""
     x = np.asarray(x)
     winners = [start + np.argmax(x[start:stop]) for start, stop in zip(starts, stops, strict=True)]
-    if g is None:
-        rows = (("x", x, st.INPUT), ("y", x[winners], st.OUTPUT))
-    else:
-        grad_x = np.bincount(winners, np.asarray(g), len(x))
-        rows = (("grad_x", grad_x, st.GRADIENT), ("g", np.asarray(g), st.GRADIENT))
-    (upper_name, upper, upper_color), (lower_name, lower, lower_color) = rows
+    ax = st.diagram(st.panel(ax, (6.0, 2.7 if g is None else 3.4)))
+    won, indent = np.isin(np.arange(len(x)), winners), (len(x) - len(winners)) / 2
 
-    ax = st.diagram(st.panel(ax, (6.0, 2.7)))
-    fills = np.where(np.isin(np.arange(len(x)), winners), st.HIGHLIGHT, st.tint(upper_color))
-    indent = (len(x) - len(winners)) / 2
-    top = st.grid(ax, upper, color=upper_color, fills=fills, cell=(1, 0.8))
-    bottom = st.grid(ax, lower, (indent, 2), color=lower_color, cell=(1, 0.8))
+    def row(name: str, values: ArrayLike, at: st.Point, color: str, lit: ArrayLike = False) -> Any:
+        st.note(ax, (at[0] - 0.15, at[1] + 0.4), name, st.shade(color), ha="right")
+        fills = np.where(lit, st.HIGHLIGHT, st.tint(color))
+        return st.grid(ax, values, at, color=color, fills=fills, cell=(1, 0.8))
+
+    top = row("x", x, (0, 0), st.INPUT, won)
+    if g is None:
+        bottom = row("y", x[winners], (indent, 2), st.OUTPUT)
+    else:
+        top = row("grad_x", np.bincount(winners, np.asarray(g), len(x)), (0, 0.95), st.GRADIENT)
+        bottom = row("g", g, (indent, 2.9), st.GRADIENT)
     for i, (start, stop, winner) in enumerate(zip(starts, stops, winners, strict=True)):
         lane = -0.18 - 0.2 * (i % 2)
-        ax.plot([start + 0.05, stop - 0.05], [lane, lane], color=st.RANDOM, lw=4)[0].set(
-            solid_capstyle="butt"
-        )
-        ends = top(0, winner, "bottom"), bottom(0, i, "top")
-        st.arrow(ax, *(ends if g is None else ends[::-1]), upper_color)
+        ax.hlines(lane, start + 0.08, stop - 0.08, color=st.RANDOM, lw=4)
+        if g is None:
+            st.arrow(ax, top(0, winner, "bottom"), bottom(0, i, "top"), st.INPUT)
+        else:
+            aside = 0.3 * (winners[:i].count(winner) - (winners.count(winner) - 1) / 2)
+            st.arrow(ax, bottom(0, i, "top"), top(0, winner + aside, "bottom"), st.GRADIENT)
     st.note(ax, (-0.15, -0.28), "windows", st.shade(st.RANDOM), ha="right")
-    st.note(ax, (-0.15, 0.4), upper_name, st.shade(upper_color), ha="right")
-    st.note(ax, (indent - 0.15, 2.4), lower_name, st.shade(lower_color), ha="right")
     ax.update_datalim([(-1.3, -0.5)])
     ax.autoscale_view()
     return ax
@@ -142,9 +143,10 @@ def ruler(n: int, m: int, shifts: Sequence[float], *, ax: Axes | None = None) ->
         for mark, edge in zip(marks, edges, strict=True):
             st.note(ax, (mark, top - 0.8), f"{mark:.2f}", fontsize=st.SMALL_SIZE)
             st.arrow(ax, (mark, top - 0.55), (edge, top), st.INK, lw=0.9, shrinkB=0)
-        st.note(ax, (-0.3, top + 0.25), f"shift {shift:g}", ha="right")
+        st.note(ax, (-0.3, top + 0.25), f"$v$ = {shift:g}", ha="right")
     for edge in range(n + 1):
         st.note(ax, (edge, top + 0.75), str(edge), st.MUTED, fontsize=st.SMALL_SIZE)
+    st.note(ax, (-0.3, top + 0.75), "position", st.MUTED, ha="right", fontsize=st.SMALL_SIZE)
     ax.update_datalim([(-1.5, -1), (n + 1.2, top + 0.9)])
     ax.autoscale_view()
     return ax
@@ -156,18 +158,21 @@ def staircases(n: int, m: int, schemes: Mapping[str, Mapping[str, Any]]) -> Figu
     for ax, (name, scheme) in zip(axes[0], schemes.items(), strict=True):
         pooling_sequence(n, m, ax=ax, **scheme)
         st.label(ax, name, "input position", "window" if ax is axes[0, 0] else "")
+        if ax is not axes[0, 0]:
+            ax.get_legend().remove()
     return figure
 
 
-def variants(picture: Picture, depth: int = 6, *, rng: Any = 0) -> Figure:
+def variants(picture: Picture, depth: int = 6, *, seed: int = 0) -> Figure:
     """Average-pool a picture `depth` times by √2, in each of Graham's four ways."""
     figure, axes = st.panels(2, 3, (st.WIDTH, 4.7))
-    pixels, rng = _working_copy(picture, figure), np.random.default_rng(rng)
+    pixels = _working_copy(picture, figure)
     scale = _picture.levels(pixels)
     _picture.show(axes[0, 0], pixels, scale)
     st.label(axes[0, 0], "Original, {} by {}".format(*pixels.shape))
     for row, sequence in enumerate(("pseudorandom", "random")):
         for column, overlapping in enumerate((False, True), start=1):
+            rng = np.random.default_rng(seed)  # the same edges along a row, to isolate overlap
             scheme = {"sequence": sequence, "overlapping": overlapping, "rng": rng}
             layer = pixels
             for _ in range(depth):
@@ -199,13 +204,13 @@ def coverages(picture: Picture, *, centre: tuple[int, int] | None = None, rng: A
     return figure
 
 
-def slices(volume: ArrayLike, pooled: ArrayLike, count: int = 6) -> Figure:
+def slices(volume: ArrayLike, pooled: ArrayLike, count: int = 5) -> Figure:
     """Show evenly spaced slices of a volume above those of its pooled version."""
     volume, pooled = np.asarray(volume), np.asarray(pooled)
-    figure, axes = st.panels(2, count, (st.WIDTH, 3.5), squeeze=False)
+    figure, axes = st.panels(2, count, (st.WIDTH, 4.0), squeeze=False)
     scale = _picture.levels(volume.reshape(len(volume), -1))
     for row, name, cube in zip(axes, "xy", (volume, pooled), strict=True):
-        for ax, share in zip(row, np.linspace(0.12, 0.88, count), strict=True):
+        for ax, share in zip(row, np.linspace(0.16, 0.84, count), strict=True):
             depth = int(share * len(cube))
             _picture.show(ax, cube[depth], scale)
             ax.set(xticks=[], yticks=[])

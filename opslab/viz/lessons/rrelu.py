@@ -12,6 +12,7 @@ from numpy.typing import ArrayLike, NDArray
 import opslab
 from opslab import reference
 from opslab.viz import _style as st
+from opslab.viz._rrelu import rrelu_noise
 
 _MOST_DOTS = 2000
 
@@ -103,6 +104,15 @@ def training_and_evaluation(
     return figure
 
 
+def feature_and_noise(feature: ArrayLike, *, rng: Any = 0) -> Figure:
+    """Show a 2-D feature map beside `opslab.viz.rrelu_noise` of it."""
+    figure, (left, right) = st.panels(1, 2, (st.WIDTH, 3.2), sharex=True, sharey=True)
+    left.imshow(np.asarray(feature, float), "gray", interpolation="nearest")
+    st.label(left, "x: dark is negative", "column", "row")
+    rrelu_noise(feature, rng=rng, ax=right).set_ylabel("")
+    return figure
+
+
 def density(
     lower: float = 1 / 8,
     upper: float = 1 / 3,
@@ -146,7 +156,7 @@ def quantiles(samples: Mapping[str, ArrayLike], lower: float, upper: float) -> F
         ax.plot([lower, upper], [lower, upper], color=st.INK, lw=1)
         drawn = np.quantile(np.asarray(slopes, float), shares)
         ax.plot(lower + (upper - lower) * shares, drawn, "o", ms=4, color=st.RANDOM)
-        st.label(ax, name, "quantile of the uniform law")
+        st.label(ax, name, "quantile if uniform")
     axes[0, 0].set_ylabel("quantile of the sample", fontsize=st.TEXT_SIZE)
     return figure
 
