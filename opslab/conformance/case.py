@@ -17,7 +17,10 @@ class Call:
     """The arguments of a call. Data goes by position, and options by keyword."""
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:
-        self.args, self.kwargs = args, kwargs
+        # Defaults are left out, so that an implementation without the option still gets the case.
+        defaults = {"include_self": True, "broadcast": True, "kernel_size": None}
+        self.args = args
+        self.kwargs = {k: v for k, v in kwargs.items() if k not in defaults or v is not defaults[k]}
 
     def __str__(self) -> str:
         keywords = (f"{name}={show(value)}" for name, value in self.kwargs.items())

@@ -44,6 +44,8 @@ def judge(
         return finding("unsupported", _first_line(error))
     except Exception as error:
         raised = f"{RAISED}{type(error).__name__}: {_first_line(error)}"
+        if isinstance(error, TypeError) and "unexpected keyword argument" in raised:
+            return finding("unsupported", _first_line(error))  # behind a wrapper's **kwargs
         if not case.is_refusal:
             return finding("failure", raised)
         if isinstance(error, case.expected):

@@ -33,8 +33,8 @@ def test_the_reference_has_the_public_signature(name):
 
 
 def test_a_failure_gives_the_input_both_values_and_the_rule():
-    def lost_updates(arr, indices, values, axis, reduce="assign", include_self=True):
-        if reduce != "add" or np.ndim(arr) != 1 or axis or not include_self:
+    def lost_updates(arr, indices, values, axis, reduce="assign"):
+        if reduce != "add" or np.ndim(arr) != 1 or axis:
             raise NotImplementedError("only 1-D add")
         result = arr.copy()
         result[indices] += values
@@ -54,6 +54,7 @@ def test_our_own_keywords_are_optional():
     def plain(x, lower=1 / 8, upper=1 / 3, training=True):
         return opslab.rrelu(x, lower, upper, training)
 
+    assert check("rrelu", lambda *args, **kwargs: plain(*args, **kwargs)).passed
     report = check("rrelu", plain)
     assert report.passed, report
     assert "keyword 'noise'" in str(report)

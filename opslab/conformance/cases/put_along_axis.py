@@ -28,9 +28,9 @@ RULES = {
 
 
 def cases() -> Iterator[Case]:
+    yield from _every_reduction()
     yield from _by_hand()
     yield from _narrow_dtypes()
-    yield from _every_reduction()
     yield from _shapes()
     yield from _refusals()
 
