@@ -112,7 +112,8 @@ def _play(program: Program, values: Sequence[Any], start: Any, turns: Iterable[i
     if not isinstance(threads[0], Generator):
         raise TypeError("program must be a generator function: write `old = yield load()`")
     waiting = {t: first for t, thread in enumerate(threads) for first in islice(thread, 1)}
-    cell, steps, seen = start, [], {}
+    cell, steps = start, []
+    seen: dict[int, Any] = {}  # what each thread last knew the cell to hold
     for t in turns:
         if t in waiting:
             access, before = waiting.pop(t), cell

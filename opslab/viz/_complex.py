@@ -1,6 +1,7 @@
 """Pictures of a function of a complex number: its values, and its rounding error."""
 
 from collections.abc import Callable
+from math import isqrt
 from typing import Any, Literal
 
 import ml_dtypes
@@ -8,7 +9,7 @@ import numpy as np
 from matplotlib import colormaps
 from matplotlib.axes import Axes
 from matplotlib.cm import ScalarMappable
-from matplotlib.colors import LogNorm, Normalize, to_rgb
+from matplotlib.colors import ListedColormap, LogNorm, Normalize, to_rgb
 from numpy.typing import ArrayLike, NDArray
 
 from opslab.viz import _style as st
@@ -16,7 +17,8 @@ from opslab.viz import _style as st
 Function = Callable[[Any], ArrayLike]
 Part = Literal["modulus", "real", "imag"]
 
-PHASES = colormaps["twilight_shifted"]  # cyclic, and runs from blue to red by way of lightness
+# Cyclic, and from blue to red by way of lightness. Paled, so that its dark end can take shading.
+PHASES = ListedColormap(0.22 + 0.78 * colormaps["twilight_shifted"](np.linspace(0, 1, 256)))
 _MOST_PIXELS = 600
 _LEAST_ULP = 0.1  # a logarithmic scale has no place for an error of 0
 
@@ -121,7 +123,8 @@ def ulp_error(
     """Plot a function's error in ULPs: along a line for real `x`, as a map for complex `x`.
 
     One ULP (unit in the last place) is the gap between neighbouring floats at the exact value,
-    so perfect rounding scores at most 0.5. Where points share a pixel, the worst is drawn. An
+    so perfect rounding scores at most 0.5. Where points share a pixel, the worst is drawn.
+    Errors under 0.1 are drawn at 0.1, and parts of a map that hold no point are grey. An
     axis is logarithmic if its points are positive and span a factor of 1000.
 
     Parameters
@@ -167,7 +170,8 @@ def ulp_error(
     ax = st.panel(ax, (5.2, 3.6))
     title = f"{title}: {summary}" if title else summary
     if np.iscomplexobj(x):
-        bins = min(_MOST_PIXELS // 2, max(20, int(2 * np.sqrt(points.size))))
+        on_a_grid = len(np.unique(points.real)) * len(np.unique(points.imag)) <= points.size
+        bins = min(_MOST_PIXELS // 2, points.size if on_a_grid else 10 + isqrt(points.size) // 3)
         column, across = _binned(points.real, bins, ax.set_xscale)
         row, down = _binned(points.imag, bins, ax.set_yscale)
         worst = np.full((len(down) - 1, len(across) - 1), np.nan)
@@ -186,7 +190,7 @@ def ulp_error(
         ax.axhline(0.5, color=st.INK, lw=1, ls="--", label="limit of perfect rounding")
         ax.set(yscale="log", ylim=(_LEAST_ULP / 2, 2 * most))
         st.legend(ax, frameon=True, edgecolor="none")
-        st.label(ax, title, "x", f"error (ULP; at least {_LEAST_ULP} drawn)")
+        st.label(ax, title, "x", "error (ULP)")
     return ax
 
 

@@ -13,6 +13,7 @@ from opslab.viz import _style as st
 MOST_BOXES = 10
 _VALUES, _RESULT, _ARR = 0.0, 2.3, 4.0  # where the three rows of boxes begin
 _HEIGHT = 0.8
+_WIDEST = 15  # in units of the narrowest box
 
 
 def scatter(
@@ -31,7 +32,7 @@ def scatter(
     """Draw where `put_along_axis` sends each value, or where it sends the gradient back.
 
     A scatter works on each *lane*, a line of cells along `axis`, by itself. One lane is drawn.
-    Of a long one you see the first ten values and ten cells, and a caption that says so.
+    Of a long one you see up to ten values and ten cells, and a caption that says so.
 
     Parameters
     ----------
@@ -64,20 +65,30 @@ def scatter(
         rows = {"grad_values": grad_values, "g": g, "grad_arr": grad_arr}
 
     target = np.where(index < 0, index.astype(np.int64) + len(old), index).astype(np.int64)
-    hit = np.unique(target[:MOST_BOXES])
-    spare = np.setdiff1d(np.arange(min(len(old), MOST_BOXES)), hit)
-    cells = np.union1d(hit, spare[: MOST_BOXES - len(hit)])
+    for most in range(MOST_BOXES, 2, -1):  # the longer the numbers, the fewer the boxes
+        hit = np.unique(target[:most])
+        spare = np.setdiff1d(np.arange(min(len(old), most)), hit)
+        cells = np.union1d(hit, spare[: most - len(hit)])
+        shown = {
+            name: row[part]
+            for (name, row), part in zip(rows.items(), (slice(most), cells, cells), strict=True)
+        }
+        labels = [st.number(each) for row in (*shown.values(), index[:most], cells) for each in row]
+        width = max(1.0, 0.24 * max(map(len, labels)))
+        columns = max(len(cells), min(len(index), most))
+        if columns * width <= _WIDEST:
+            break
     stays = include_self | ~np.isin(cells, target)
 
-    ax = st.diagram(st.panel(ax, (min(st.WIDTH, 2.2 + 0.7 * max(len(cells), len(index))), 3.3)))
-    _draw(ax, rows, index[:MOST_BOXES], target[:MOST_BOXES], cells, stays, grad is not None)
+    ax = st.diagram(st.panel(ax, (min(st.WIDTH, 2 + 0.55 * columns * width), 3.3)))
+    _draw(ax, shown, index[:most], target[:most], cells, stays, width, grad is not None)
     title = reduce + ("" if include_self else ", include_self=False")
     title += "" if grad is None else ", backward"
     if whole.ndim > 1:
         title += f", lane [{', '.join(':' if i == slice(None) else str(i) for i in where)}]"
-    if max(len(index), len(old)) > MOST_BOXES:
+    if max(len(index), len(old)) > most:
         title += (
-            f"\nshowing {min(len(index), MOST_BOXES)} of {len(index):,} values and "
+            f"\nshowing {min(len(index), most)} of {len(index):,} values and "
             f"{len(cells)} of {len(old):,} cells; the numbers count them all"
         )
     st.label(ax, title)
@@ -117,25 +128,26 @@ def _draw(
     target: NDArray,
     cells: NDArray,
     stays: NDArray,
+    width: float,
     backward: bool,
 ) -> None:
-    top, middle, bottom = rows.values()
-    shown = [top[: len(index)], middle[cells], bottom[cells]]
-    longest = max(len(st.number(each)) for row in [*shown, index, cells] for each in row)
-    width, columns = max(1.0, 0.24 * longest), max(len(index), len(cells))
-    size = min(st.TEXT_SIZE, 140 / (columns * width + 2))
+    top, _, bottom = rows.values()
+    columns = max(len(index), len(cells))
     colors = [st.GRADIENT] * 3 if backward else [st.SECOND, st.OUTPUT, st.INPUT]
 
     points: list[Callable[..., st.Point]] = []
-    for name, row, y, color in zip(rows, shown, (_VALUES, _RESULT, _ARR), colors, strict=True):
+    for (name, row), y, color in zip(rows.items(), (_VALUES, _RESULT, _ARR), colors, strict=True):
         at = (width * (columns - len(row)) / 2, y)
-        points.append(st.grid(ax, row, at, color=color, cell=(width, _HEIGHT), fontsize=size))
-        st.note(ax, (-0.2, y + _HEIGHT / 2), name, st.shade(color), ha="right", fontsize=size)
+        points.append(st.grid(ax, row, at, color=color, cell=(width, _HEIGHT)))
+        st.note(ax, (-0.2, y + _HEIGHT / 2), name, st.shade(color), ha="right")
     value_at, result_at, arr_at = points
-    for name, numbers, at, y in [("indices", index, value_at, -0.35), ("cell", cells, arr_at, 5.2)]:
-        st.note(ax, (-0.2, y), name, st.shade(st.MUTED), ha="right", fontsize=size)
+    for name, numbers, box, y in [
+        ("indices", index, value_at, -0.35),
+        ("cell", cells, arr_at, 5.2),
+    ]:
+        st.note(ax, (-0.2, y), name, st.shade(st.MUTED), ha="right")
         for k, each in enumerate(numbers):
-            st.note(ax, (at(0, k)[0], y), st.number(each), st.shade(st.MUTED), fontsize=size)
+            st.note(ax, (box(0, k)[0], y), st.number(each), st.shade(st.MUTED))
 
     def link(member: st.Point, cell: st.Point, color: str, live: bool) -> None:
         if not live:
@@ -148,8 +160,7 @@ def _draw(
         x, y = result_at(0, column, "top")
         x += 0.7 * width * ((np.searchsorted(rivals, k) + 0.5) / len(rivals) - 0.5)
         link(value_at(0, k, "bottom"), (x, y), colors[0], not backward or top[k] != 0)
-    for k, cell in enumerate(cells):
-        if stays[k]:
-            live = not backward or bottom[cell] != 0
-            link(arr_at(0, k, "top"), result_at(0, k, "bottom"), colors[2], live)
+    for k in np.flatnonzero(stays).tolist():
+        live = not backward or bottom[k] != 0
+        link(arr_at(0, k, "top"), result_at(0, k, "bottom"), colors[2], live)
     ax.set(xlim=(-2.3, columns * width + 0.1), ylim=(5.5, -0.75))

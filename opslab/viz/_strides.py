@@ -1,8 +1,10 @@
 """An array as a grid, linked to the strip of memory that it reads."""
 
 import math
+import re
 from collections.abc import Sequence
 from itertools import pairwise
+from string import ascii_lowercase
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -10,9 +12,8 @@ from numpy.typing import ArrayLike, NDArray
 
 from opslab.viz import _style as st
 
-MOST_SLOTS = 24
-_ROW_COLORS = (st.INPUT, st.OUTPUT, st.RANDOM, st.SECOND, st.MUTED)
-_GRID_TOP = 3.0
+MOST_SLOTS, MOST_ROWS = 24, 6
+_ROW_COLORS = (st.INPUT, st.OUTPUT, st.RANDOM, st.MUTED, st.GRADIENT)
 
 
 def strides(
@@ -23,6 +24,7 @@ def strides(
     Each row of the grid has the colour of its slots, and one arrow per axis shows that axis's
     stride. Slots are counted in items, from the lowest address that `x` uses (in bytes, if a
     stride is no whole number of items). Of a large array, the leading corner is drawn.
+    Values too long for a box are replaced by letters.
 
     Parameters
     ----------
@@ -42,9 +44,12 @@ def strides(
         raise ValueError(f"x has shape {x.shape} and dtype {x.dtype}: it uses no memory to draw")
     unit = _unit(x)
     steps = [stride // unit for stride in x.strides]
-    corner = x[(*map(slice, _corner(x.shape)), ...)]
+    corner = _corner(x)
     slots = slots_of(x, corner.shape)
-    labels = np.array([_label(each) for each in corner.flat]).reshape(corner.shape)
+    labels = np.array([str(each).removesuffix(".0") for each in corner.flat]).reshape(corner.shape)
+    lettered = not all(re.fullmatch(r"[-.\w]{1,3}", label) for label in labels.flat)
+    if lettered:
+        labels = np.array(list(ascii_lowercase))[np.searchsorted(np.unique(slots), slots), ...]
     row = np.arange(corner.size).reshape(corner.shape) // (corner.shape or (1,))[-1]
     fills = np.array([st.tint(color, 0.3) for color in _ROW_COLORS])[row % len(_ROW_COLORS)]
 
@@ -63,37 +68,39 @@ def strides(
         facts += [
             f"{list(mark)} is in slot {' + '.join([str(slots.flat[0]), *terms])} = {slots[mark]}"
         ]
+    if lettered:
+        facts += ["letters stand for the values"]
     if corner.shape != x.shape:
         facts += [f"showing only the leading {corner.shape}"]
 
     strip = _strip(slots)
-    width = max(1.0, 0.3 * max(map(len, labels.flat)))
+    grid_top = 1.6 + 0.2 * max(4, len(str(strip[-1])))  # below the slots' numbers
     blocks = np.stack([labels, fills, slots.astype(str)]).reshape(
         3, -1, *(1, 1, *corner.shape)[-2:]
     )
     _, count, rows, columns = blocks.shape
-    grid_right = count * (columns * width + 0.5)
+    grid_right = count * (columns + 0.5)
     beside = grid_right < 14  # otherwise the facts go under the grid
-    right = max(len(strip) * width, grid_right + 9.5 * beside, 17)
-    bottom = _GRID_TOP + (max(rows, 0.7 * len(facts)) if beside else rows + 0.9 * len(facts) + 0.3)
+    right = max(len(strip), grid_right + 9.5 * beside, 17)
+    bottom = grid_top + (max(rows, 0.7 * len(facts)) if beside else rows + 0.9 * len(facts) + 0.3)
     top = -0.5 - 0.62 * sum(n > 1 for n in corner.shape)
     inches = min(0.44, st.WIDTH / (right + 2.4))
     size = min(st.TEXT_SIZE, 27 * inches)
 
     ax = st.diagram(st.panel(ax, (inches * (right + 2.4), inches * (bottom - top) + 0.55)))
-    place = _draw_strip(ax, strip, slots, labels, fills, width, size)
+    place = _draw_strip(ax, strip, slots, labels, fills, size)
     _draw_strides(ax, place, slots, steps)
     for k in range(count):
         text, colors, numbers = blocks[:, k]
-        at = (k * (columns * width + 0.5), _GRID_TOP)
-        point = st.grid(ax, text, at, color=st.MUTED, fills=colors, cell=(width, 1), fontsize=size)
+        at = (k * (columns + 0.5), grid_top)
+        point = st.grid(ax, text, at, color=st.MUTED, fills=colors, fontsize=size)
         if mark is not None and st.HIGHLIGHT in colors:
             i, j = np.argwhere(colors == st.HIGHLIGHT)[0]
-            st.outline(ax, point(i - 0.5, j - 0.5), (width, 1), st.INK, 1.5)
-            st.outline(ax, (place[int(numbers[i, j])] - width / 2, 0), (width, 1), st.INK, 1.5)
-    for name, y in [("memory", 0.5), ("slot", 1.45), ("array", _GRID_TOP + 0.5)]:
+            st.outline(ax, point(i - 0.5, j - 0.5), (1, 1), st.INK, 1.5)
+            st.outline(ax, (place[int(numbers[i, j])] - 0.5, 0), (1, 1), st.INK, 1.5)
+    for name, y in [("memory", 0.5), ("slot", 1.38), ("array", grid_top + 0.5)]:
         st.note(ax, (-0.25, y), name, st.shade(st.MUTED), ha="right", fontsize=size)
-    at = (grid_right + 0.2, _GRID_TOP) if beside else (0, _GRID_TOP + rows + 0.4)
+    at = (grid_right + 0.2, grid_top) if beside else (0, grid_top + rows + 0.4)
     st.note(ax, at, "\n".join(facts), ha="left", va="top", linespacing=1.6, fontsize=max(8, size))
     st.label(ax, title)
     ax.set(xlim=(-2.3, right + 0.1), ylim=(bottom + 0.1, top))
@@ -116,16 +123,12 @@ def _unit(x: NDArray) -> int:
     return x.itemsize if all(stride % x.itemsize == 0 for stride in x.strides) else 1
 
 
-def _corner(shape: tuple[int, ...]) -> list[int]:
-    """Shorten the longest axes until what is left fits on the strip."""
-    kept = [min(n, MOST_SLOTS) for n in shape]
-    while math.prod(kept) > (MOST_SLOTS if kept == list(shape) else MOST_SLOTS // 2):
+def _corner(x: NDArray) -> NDArray:
+    """Shorten the longest axes until what is left, with its gaps, fits on the strip."""
+    kept = [min(n, MOST_ROWS) for n in x.shape[:-1]] + [min(n, MOST_SLOTS) for n in x.shape[-1:]]
+    while math.prod(kept) > MOST_SLOTS or len(_strip(slots_of(x, tuple(kept)))) > MOST_SLOTS:
         kept[kept.index(max(kept))] -= 1
-    return kept
-
-
-def _label(value: object) -> str:
-    return st.number(value) if isinstance(value, np.number) else str(value)[:8]
+    return x[tuple(map(slice, kept))] if kept else x
 
 
 def _strip(slots: NDArray) -> list[int | None]:
@@ -145,7 +148,6 @@ def _draw_strip(
     slots: NDArray,
     labels: NDArray,
     fills: NDArray,
-    width: float,
     size: float,
 ) -> dict[int | None, float]:
     """Draw the memory, and return the horizontal position of each slot."""
@@ -154,9 +156,9 @@ def _draw_strip(
         if slot not in held or fill == st.HIGHLIGHT:  # broadcast elements share a slot
             held[slot] = label, fill
     text, colors = zip(*(held.get(slot, ("", "white")) for slot in strip), strict=True)
-    point = st.grid(ax, text, color=st.MUTED, fills=colors, cell=(width, 1), fontsize=size)
+    point = st.grid(ax, text, color=st.MUTED, fills=colors, fontsize=size)
     place = {slot: point(0, k)[0] for k, slot in enumerate(strip)}
-    turn = {"rotation": 60 if len(str(strip[-1])) > 3 * width else 0, "va": "top"}
+    turn = {"rotation": 60 if len(str(strip[-1])) > 3 else 0, "va": "top"}
     for slot in strip:
         if slot is not None:
             st.note(

@@ -58,8 +58,9 @@ def thread_timeline(
     pitch = max(1.35, 0.15 * longest + 0.3)
     right, floor = pitch * len(contents), _ROW * len(rows) + 0.45
 
+    bottom = floor + (1.4 if any(step.outcome in _WARNINGS for step in window) else 0.7)
     inches = min(0.62, st.WIDTH / (right + 1.6))
-    ax = st.diagram(st.panel(ax, (inches * (right + 1.6), inches * (floor + 2) + 0.5)))
+    ax = st.diagram(st.panel(ax, (inches * (right + 1.6), inches * (bottom + 0.6) + 0.5)))
     size = st.SMALL_SIZE * min(1, inches / 0.55)
     for row, thread in enumerate(rows):
         y, color = _ROW * row + 0.5, _THREAD_COLORS[thread % len(_THREAD_COLORS)]
@@ -98,7 +99,7 @@ def thread_timeline(
     if total > MOST_STEPS:
         caption += f"; steps {first + 1} to {first + len(window)} of {total}"
     st.label(ax, f"{title or 'Threads and one cell'} ({caption})")
-    ax.set(xlim=(-1.55, right + 0.05), ylim=(floor + 1.4, -0.6))
+    ax.set(xlim=(-1.55, right + 0.05), ylim=(bottom, -0.6))
     return ax
 
 

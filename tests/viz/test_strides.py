@@ -34,7 +34,14 @@ def test_a_marked_element_shows_its_sum():
 
 def test_a_huge_array_is_cropped_without_a_copy():
     ax = viz.strides(np.broadcast_to(np.zeros(10**5), (10**6, 10**5)).T)
-    assert "showing only the leading (3, 4)" in words(ax)
+    assert "showing only the leading (4, 5)" in words(ax)
+
+
+@pytest.mark.parametrize("x", [np.array([np.pi, 1e-9]), np.array(["$^$", "a"]), np.array(np.pi)])
+def test_long_values_become_letters(x):
+    ax = viz.strides(x)
+    ax.figure.canvas.draw()
+    assert "letters stand for the values" in words(ax)
 
 
 def test_a_packed_field_is_counted_in_bytes():

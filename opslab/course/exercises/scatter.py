@@ -12,7 +12,7 @@ from opslab.course._checking import Hint, exercise, expect
 @exercise
 def by_hand(answer: Any) -> str:
     arr, indices, values = [9.0, 8.0, 7.0], [2, 0, -1, 0], [1.0, 2.0, 3.0, 6.0]
-    mistakes = {
+    mistakes: dict[str, Any] = {
         "The old values are no members here.": reference.put_along_axis(
             arr, indices, values, 0, "mean"
         ),

@@ -9,13 +9,13 @@ from opslab.viz._complex import domain_coloring
 from opslab.viz.explorers._explorer import Explorer, widgets
 from opslab.viz.lessons.exp import plane, vector
 
-REAL, IMAG, STEP = (-2.0, 2.0), (-7.0, 7.0), 0.6
+REAL, IMAG, STEP = (-2.0, 2.0), (-7.0, 7.0), 0.45
 
 
 def draw(figure: Figure, function: str, x: float, y: float) -> None:
     f, z = getattr(opslab, function), complex(x, y)
     w, slope = complex(f(z)), complex(opslab.exp(z))
-    left, right = figure.subplots(1, 2)
+    left, right = figure.subplots(1, 2, width_ratios=[1, 1.3])
     domain_coloring(
         f, REAL, IMAG, pixels=120, title=f"z = {z:.2f}".replace("j", "i"), key=False, ax=left
     )
@@ -26,7 +26,7 @@ def draw(figure: Figure, function: str, x: float, y: float) -> None:
     right.plot([centre.real, w.real], [centre.imag, w.imag], "--", color=st.MUTED, lw=1)
     vector(right, w, STEP * slope, st.MUTED, "+x")
     vector(right, w, STEP * slope * 1j, st.INPUT, "+y")
-    right.set(xlim=(-6, 6), ylim=(-5, 5))
+    right.set(xlim=(-6.3, 5.3), ylim=(-4.8, 4.8))
     for ax, point in [(left, z), (right, w)]:
         ax.plot(point.real, point.imag, "o", color=st.HIGHLIGHT, mec=st.INK, zorder=5)
         ax.locator_params(nbins=4)
@@ -35,7 +35,7 @@ def draw(figure: Figure, function: str, x: float, y: float) -> None:
 def build() -> Explorer:
     controls = {
         "function": widgets.Dropdown(options=["exp", "expm1"]),
-        "x": widgets.FloatSlider(0.7, min=-1, max=1, step=0.05),
+        "x": widgets.FloatSlider(0.9, min=-1, max=1, step=0.05),
         "y": widgets.FloatSlider(1.0, min=-6.5, max=6.5, step=0.1),
     }
     return Explorer(draw, controls, size=(st.WIDTH, 3.8))

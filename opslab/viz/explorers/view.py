@@ -41,7 +41,7 @@ def draw(figure: Figure, layout: str, shape: tuple[int, ...], element: int) -> N
     x, ax = LAYOUTS[layout], figure.subplots()
     asked = (-1, *shape[1:])
     strides(
-        opslab.view(x, asked), np.unravel_index(element, shape), title=f"view(x, {asked})", ax=ax
+        opslab.view(x, asked), list(np.ndindex(shape))[element], title=f"view(x, {asked})", ax=ax
     )
     ax.set_anchor("NW")
     refused = "  ".join(str(each) for each in SHAPES if not viewable(x, each)) or "none"
@@ -49,7 +49,7 @@ def draw(figure: Figure, layout: str, shape: tuple[int, ...], element: int) -> N
 
 
 def build() -> Explorer:
-    layout = widgets.Dropdown(options=list(LAYOUTS), description="x")
+    layout = widgets.Dropdown(options=list(LAYOUTS), index=3, description="x")
     shape = widgets.SelectionSlider(options=[(str(each), each) for each in SHAPES], value=(3, 4))
 
     def constrain() -> None:

@@ -23,7 +23,7 @@ def lost_counts(right: ArrayLike, got: ArrayLike, ax: Axes | None = None) -> Axe
     ax.stairs(right, color=st.OUTPUT)
     ax.stairs(got, fill=True, color=st.WRONG, label=f"many at once: {got.sum():,} pixels")
     st.label(ax, "Two histograms of one photograph", "brightness", "pixels counted")
-    st.legend(ax, loc="upper left")
+    st.legend(ax, loc="upper right")
     return ax
 
 

@@ -59,6 +59,7 @@ def vector(ax: Axes, start: complex, step: complex, color: str, name: str, gap: 
         va="center",
         color=st.shade(color),
         fontsize=st.TEXT_SIZE,
+        bbox={"fc": "white", "ec": "none", "pad": 0.5},
     )
 
 
@@ -68,7 +69,8 @@ def grid_map(z: complex) -> Figure:
     t = np.linspace(-1, 1, 200)
     lines = [(x + 2.5j * t, st.INPUT, "-") for x in np.linspace(-1, 1, 5)]
     lines += [(t + 1j * y, st.MUTED, "--") for y in np.linspace(-2.5, 2.5, 11)]
-    for ax, f, name in [(left, np.asarray, "z"), (right, opslab.exp, "w")]:
+    maps: dict[str, Callable] = {"z": np.asarray, "w": opslab.exp}
+    for ax, (name, f) in zip((left, right), maps.items(), strict=True):
         for line, color, dashes in lines:
             ax.plot(f(line).real, f(line).imag, dashes, color=color, lw=0.9)
         point = complex(f(np.array(z)))
@@ -104,9 +106,9 @@ def descent(
     loss: Callable[[ArrayLike], ArrayLike], paths: Mapping[str, ArrayLike], goal: complex
 ) -> Figure:
     """Draw a right and a wrong path of gradient descent on the loss's contours."""
-    figure, (left, right) = st.panels(1, 2, (st.WIDTH, 3.7))
+    figure, (left, right) = st.panels(1, 2, (st.WIDTH, 3.4), width_ratios=[1.6, 1])
     points = np.concatenate([np.ravel(path) for path in paths.values()] + [[goal]])
-    x = np.linspace(points.real.min() - 0.4, points.real.max() + 0.4, 200)
+    x = np.linspace(points.real.min() - 0.4, points.real.max() + 0.9, 200)
     y = np.linspace(points.imag.min() - 0.4, points.imag.max() + 0.4, 200)
     left.contour(
         x, y, np.sqrt(loss(x + 1j * y[:, None])), 14, colors=st.tint(st.MUTED, 0.6), linewidths=0.7
@@ -119,7 +121,9 @@ def descent(
         right.semilogy(loss(z), marker=marker, color=color, markersize=4, lw=1, label=name)
     for point, name, marker in [(points[0], "start", "s"), (goal, "minimum", "*")]:
         left.plot(point.real, point.imag, marker, color=st.INK, markersize=8)
-        st.note(left, (point.real + 0.07, point.imag), name, ha="left")
+        backing = {"fc": "white", "ec": "none", "pad": 1}
+        st.note(left, (point.real + 0.12, point.imag), name, ha="left", bbox=backing)
+    left.set_aspect("equal")
     st.label(left, "Two descents, over the contours of L", "real part of z", "imaginary part of z")
     st.label(right, "The loss on the way", "step", "L")
     st.legend(right, loc="lower left")
@@ -189,13 +193,13 @@ def vanishing(x: ArrayLike, right: ArrayLike, shortcut: ArrayLike, ax: Axes | No
         x,
         np.where(shortcut > 0, shortcut, np.nan),
         color=st.tint(st.WRONG, 0.6),
-        lw=6,
+        lw=3,
         label="out + 1",
     )
     ax.semilogy(x, right, color=st.OUTPUT, label="exp(x)")
     if (dead := x[shortcut == 0]).size:
         ax.axvspan(dead.min(), dead.max(), color=st.tint(st.WRONG, 0.12), zorder=0)
-        st.note(ax, (dead.mean(), np.max(right) / 10), "here out + 1 is exactly 0", st.WRONG)
+        st.note(ax, (dead.mean(), np.max(right) / 2), "here out + 1 is exactly 0", st.WRONG)
     st.label(ax, f"The gradient of expm1 in {shortcut.dtype}", "x", "gradient")
     st.legend(ax, loc="lower right")
     return ax

@@ -13,17 +13,17 @@ from opslab.viz._scatter import scatter
 from opslab.viz.lessons.views import pictures
 
 
-def mosaics(picture: NDArray, *names: str, tiles: int = 400, seed: int = 0) -> Figure:
+def mosaics(picture: NDArray, *names: str, tiles: int = 1000, seed: int = 0) -> Figure:
     """Send each pixel to the nearest of some random points, and paint it with their reduction."""
     height, width, channels = picture.shape
-    rows, columns = np.indices((height, width), np.float32).reshape(2, -1, 1)
-    nearest, least = np.zeros(rows.shape, int), np.full(rows.shape, np.inf, np.float32)
-    points = np.random.default_rng(seed).random((tiles, 2), np.float32) * np.float32(
-        [height, width]
-    )
+    rows, columns = np.ogrid[:height, :width]
+    owner, least = np.zeros((height, width), int), np.full((height, width), np.inf)
+    points = np.random.default_rng(seed).random((tiles, 2)) * (height, width)
     for k, (row, column) in enumerate(points):
         distance = (rows - row) ** 2 + (columns - column) ** 2
-        nearest[distance < least], least = k, np.minimum(distance, least)
+        closer = distance < least
+        owner[closer], least[closer] = k, distance[closer]
+    nearest = owner.reshape(-1, 1)
     blank, pixels = np.zeros((tiles, channels), picture.dtype), picture.reshape(-1, channels)
     painted = {"the pixels": picture}
     for name in names:
@@ -70,7 +70,7 @@ def lanes(indices: ArrayLike) -> Figure:
     indices = np.asarray(indices)
     n = len(indices)
     letters = np.array(list(ascii_lowercase[: indices.size])).reshape(n, n)
-    figure, axes = st.panels(1, 2, (st.WIDTH, 1.9))
+    figure, axes = st.panels(1, 2, (st.WIDTH, 1.8), gridspec_kw={"wspace": 0.1})
     for axis, ax in enumerate(axes):
         result = np.full((n, n), "", object)
         for position, index in np.ndenumerate(indices):
@@ -131,13 +131,13 @@ def product_of_others(members: ArrayLike, mark: int, ax: Axes | None = None) -> 
     ax = st.diagram(st.panel(ax, (7.0, 2.7)))
     n, place = len(members), np.arange(len(members))
     rows = [
-        ("members", members, st.SECOND, place != mark),
-        ("product of those before", before, st.INPUT, place == mark),
-        ("product of those after", after, st.INPUT, place == mark),
-        ("before \N{MULTIPLICATION SIGN} after", before * after, st.GRADIENT, place == mark),
+        ("members", members, st.SECOND),
+        ("product of those before", before, st.INPUT),
+        ("product of those after", after, st.INPUT),
+        ("before \N{MULTIPLICATION SIGN} after", before * after, st.GRADIENT),
     ]
-    for k, (name, row, color, lit) in enumerate(rows):
-        fills = np.where(lit, st.tint(st.HIGHLIGHT, 0.7), st.tint(color))
+    for k, (name, row, color) in enumerate(rows):
+        fills = np.where(place == mark, st.tint(st.HIGHLIGHT, 0.7), st.tint(color))
         st.grid(ax, row, (0, 1.1 * k), color=color, fills=fills, cell=(1, 0.7))
         st.note(ax, (-0.2, 1.1 * k + 0.35), name, st.shade(color), ha="right")
     st.arrow(ax, (0.1, 0.95), (n - 0.1, 0.95), st.INPUT)

@@ -13,30 +13,19 @@ from opslab.viz import _style as st
 _PLAIN = FuncFormatter(lambda value, _: f"{value:,g}")
 
 
-def ladder(
-    nanoseconds: Mapping[str, float], floor: float | None = None, ax: Axes | None = None
-) -> Axes:
+def ladder(nanoseconds: Mapping[str, float], ax: Axes | None = None) -> Axes:
     """Plot each rung's time per element, from the bottom up, and its gain over the first."""
     ax = st.panel(ax, (8.0, 1.1 + 0.42 * len(nanoseconds)))
     times = np.array(list(nanoseconds.values()))
-    labels = [
-        f"{t:.3g} ns" + (f"   {times[0] / t:,.0f}\N{MULTIPLICATION SIGN}" if k else "")
-        for k, t in enumerate(times)
-    ]
-    bars = ax.barh(list(nanoseconds), times, 0.6, color=st.tint(st.INPUT, 0.6))
-    ax.bar_label(
-        bars,
-        labels,
-        padding=5,
-        fontsize=st.SMALL_SIZE,
-        bbox={"fc": "white", "ec": "none", "pad": 1},
-    )
-    if floor is not None:
-        ax.axvline(floor, color=st.INK, ls="--", lw=1, label="time to move the bytes")
-        st.legend(ax, loc="upper right")
-    ax.set(xscale="log", xlim=(min(times.min(), floor or np.inf) / 3, times.max() * 5))
+    ax.plot(times, list(nanoseconds), "o", color=st.INPUT, markersize=9)
+    ax.grid(axis="y", color=st.tint(st.MUTED))
+    for rung, time in enumerate(times):
+        gain = f", {times[0] / time:,.0f} times as fast" if rung else ""
+        backing = {"fc": "white", "ec": "none", "pad": 2}
+        st.note(ax, (1.25 * time, rung), f"{time:.3g} ns{gain}", ha="left", bbox=backing)
+    ax.set(xscale="log", xlim=(times.min() / 3, times.max() * 5), ylim=(-0.5, len(times) - 0.5))
     ax.xaxis.set_major_formatter(_PLAIN)
-    st.label(ax, "The ladder", "nanoseconds per element (shorter is faster)")
+    st.label(ax, "The ladder", "nanoseconds per element (further left is faster)")
     return ax
 
 
@@ -57,13 +46,13 @@ def roofline(
     ridge = peak / bandwidth
     x = np.array([points[:, 0].min() / 2, ridge, max(points[:, 0].max(), ridge) * 2])
     roof = np.minimum(bandwidth * x, peak)
-    low = points[:, 1].min() / 3
+    low, high = points[:, 1].min() / 3, 4 * max(peak, points[:, 1].max())
     ax.loglog(x, roof, color=st.INK)
     ax.fill_between(x, low, roof, color=st.tint(st.MUTED, 0.12), zorder=0)
     slope = np.sqrt(x[0] * ridge)
     st.note(
         ax,
-        (slope, 1.5 * bandwidth * slope),
+        (slope, 1.2 * bandwidth * slope),
         f"memory: {bandwidth:.0f} GB/s",
         ha="right",
         va="bottom",
@@ -74,7 +63,7 @@ def roofline(
         st.legend(ax, loc="lower right")
 
     # Rungs of like speed would write over each other, so each label keeps below the last.
-    spacing, height = (4 * peak / low) ** 0.05, np.inf
+    spacing, height = (high / low) ** 0.05, np.inf
     for name, (across, up) in sorted(rungs.items(), key=lambda item: -item[1][1]):
         height = min(up / spacing**0.5, height / spacing)
         ax.plot(across, up, "o", color=st.INPUT, mec="white")
@@ -87,7 +76,7 @@ def roofline(
             fontsize=st.SMALL_SIZE,
             arrowprops=leader,
         )
-    ax.set(xlim=x[[0, 2]], ylim=(low, 4 * peak))
+    ax.set(xlim=x[[0, 2]], ylim=(low, high))
     ax.xaxis.set_major_formatter(_PLAIN)
     ax.yaxis.set_major_formatter(_PLAIN)
     st.label(ax, "The roofline", "operations per byte moved", "GFLOP/s (10⁹ operations a second)")
@@ -120,7 +109,9 @@ def curves(
 
 def passes() -> Figure:
     """Draw the arrays that NumPy's three passes read and write, beside a fused loop's."""
-    figure, axes = st.panels(1, 2, (st.WIDTH, 2.9), width_ratios=[1.45, 1])
+    figure, axes = st.panels(
+        1, 2, (st.WIDTH, 2.7), width_ratios=[7.4, 6.1], gridspec_kw={"wspace": 0.12}
+    )
     numpy = [
         ("x < 0", {"x": 4}, {"mask": 1}),
         ("x * slopes", {"x": 4, "slopes": 4}, {"product": 4}),
@@ -151,6 +142,7 @@ def passes() -> Figure:
             st.note(ax, (1, 1.3 * k + 0.35), action, fontsize=st.SMALL_SIZE)
         moved = sum(sum(reads.values()) + sum(writes.values()) for _, reads, writes in steps)
         st.label(ax, f"{name}: {moved} bytes per element")
+        ax.set_anchor("N")
         ax.set(xlim=(-1.3 * most - 0.1, 3.4), ylim=(3.8, -0.2))
     return figure
 
@@ -185,7 +177,7 @@ def shares(n: int, threads: int) -> Figure:
     for ax, title, owner in [
         (
             axes[0],
-            "CPU: each thread takes a long run, and no two share a cache line",
+            "CPU: each thread takes one long run, and keeps out of the others' way",
             place * threads // n,
         ),
         (

@@ -54,7 +54,7 @@ def walks(arrays: Mapping[str, NDArray]) -> Figure:
                 linewidth=1.1,
             )
         even = len(set(hops)) == 1
-        verdict = "one stride will do" if even else "no one stride will do"
+        verdict = "one stride fits" if even else "no single stride fits"
         st.note(
             ax, (longest + 0.3, 0.3), verdict, st.shade(st.OUTPUT) if even else st.WRONG, ha="left"
         )
@@ -136,6 +136,7 @@ def both_ways(x: NDArray, shape: tuple[int, ...], grad: NDArray) -> Figure:
             fills = np.where(lit, st.HIGHLIGHT, st.tint(color))
             st.grid(st.diagram(ax), table, (left, 0), color=color, fills=fills, title=name)
         ends = [(x.shape[-1] + 0.2, 1.2), (x.shape[-1] + gap - 0.2, 1.2)]
-        st.arrow(ax, *(ends if ax is axes[0] else ends[::-1]), colors[1])
+        start, end = ends if ax is axes[0] else ends[::-1]
+        st.arrow(ax, start, end, colors[1])
         st.note(ax, (x.shape[-1] + gap / 2, 0.75), action, fontsize=st.SMALL_SIZE)
     return figure
