@@ -69,9 +69,42 @@ def rrelu_input(dtype):
     return normal((3, 100_003), dtype)
 
 
-def pool_input(name):
+def random_shape(rng, rank, size):
+    """About `size` elements, shared out very unevenly among the axes."""
+    return [max(1, round(size**share)) for share in rng.dirichlet(np.full(rank, 0.8))]
+
+
+def random_pool(seed):
+    """An entry like those of POOLS."""
+    rng = np.random.default_rng(seed)
+    rank, before, after = rng.integers(2, 4), rng.integers(2), rng.choice([0, 0, 1])
+    shape = random_shape(rng, before + rank + after, rng.choice([5_000, 200_000]))
+    size = shape[before : before + rank]
+    kernel = [min(n, k) for n, k in zip(size, rng.choice([1, 2, 2, 3, 5], rank), strict=True)]
+    ratio = rng.choice([0.15, 0.35, 0.5, 0.7, 1])
+    counts = [max(1, int((n - k + 1) * ratio)) for n, k in zip(size, kernel, strict=True)]
+    scheme = rng.choice([{}, {"kernel_size": kernel}, {"overlapping": True, "sequence": "random"}])
+    planes = shape[:before] + shape[before + rank :] if rng.random() < 0.25 else ()
+    dtype = rng.choice([F32, F32, F32, F64, F16, BF16, np.uint8, np.int16])
+    axes = tuple(range(before, before + rank))
+    return tuple(shape), dtype, axes, {"output_size": counts, "planes": planes, **scheme}
+
+
+def random_scatter(seed):
+    """An entry like those of SCATTERS."""
+    rng = np.random.default_rng(seed)
+    positions = random_shape(rng, rng.integers(1, 5), rng.choice([5_000, 200_000]))
+    axis = int(rng.integers(len(positions)))
+    arr, indices = list(positions), [n if rng.random() < 0.7 else 1 for n in positions]
+    arr[axis] = int(np.ceil(positions[axis] * rng.choice([0.02, 0.5, 1, 2])))
+    indices[axis] = positions[axis]
+    values = [n if rng.random() < 0.9 else 1 for n in positions]
+    dtype = rng.choice([F32, F32, F32, F64, F64, F16, np.uint8, np.int32])
+    return tuple(arr), tuple(indices), tuple(values), axis, dtype
+
+
+def pool_input(shape, dtype, axes, scheme):
     """Data with many ties, and a few NaNs and infinities; the axes; and the regions."""
-    shape, dtype, axes, scheme = POOLS[name]
     x = normal(shape, dtype)
     if dtype in FLOATS:
         x = (np.round(4 * x) / 4).astype(dtype)
@@ -80,8 +113,7 @@ def pool_input(name):
     return x, axes, opslab.pooling_regions([shape[axis] for axis in axes], rng=0, **scheme)
 
 
-def scatter_input(name, reduce):
-    arr_shape, index_shape, values_shape, axis, dtype = SCATTERS[name]
+def scatter_input(arr_shape, index_shape, values_shape, axis, dtype, reduce="add"):
     arr, values = noise(arr_shape, dtype), noise(values_shape, dtype, seed=1)
     if dtype not in INTEGERS and reduce == "mul":  # near 1, so that long products stay in range
         arr, values = ((1 + x / 16).astype(dtype) for x in (arr, values))
@@ -200,13 +232,18 @@ def reproducible_calls():
         options = {"sample": sample, "rng": 0, "offset": 2**34 - 12345}
         yield f"rrelu {dtype.__name__} {sample}", opslab.rrelu, [rrelu_input(dtype)], options
     for name in POOLS:
-        x, axes, regions = pool_input(name)
+        x, axes, regions = pool_input(*POOLS[name])
         op = getattr(opslab, f"fractional_max_pool{len(axes)}d")
         yield f"max pool: {name}", op, [x], {"regions": regions, "axes": axes}
     for name, reduce in scatter_modes():
-        yield f"{reduce}: {name}", opslab.put_along_axis, [*scatter_input(name, reduce), reduce], {}
+        yield (
+            f"{reduce}: {name}",
+            opslab.put_along_axis,
+            [*scatter_input(*SCATTERS[name], reduce), reduce],
+            {},
+        )
     for name in SCATTERS:
-        arr, indices, _, axis = scatter_input(name, "add")
+        arr, indices, _, axis = scatter_input(*SCATTERS[name])
         yield f"take: {name}", opslab.take_along_axis, [arr, indices, axis], {}
 
 

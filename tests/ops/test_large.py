@@ -41,7 +41,16 @@ def test_rrelu(backend, dtype, options):
 
 @pytest.mark.parametrize("name", large.POOLS)
 def test_pooling(backend, name):
-    x, axes, regions = large.pool_input(name)
+    check_pooling(backend, *large.pool_input(*large.POOLS[name]))
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("seed", range(200))
+def test_pooling_on_random_shapes(backend, seed):
+    check_pooling(backend, *large.pool_input(*large.random_pool(seed)))
+
+
+def check_pooling(backend, x, axes, regions):
     options, floats = {"regions": regions, "axes": axes}, x.dtype in FLOATS
     maximum, average = (getattr(opslab, f"fractional_{k}_pool{len(axes)}d") for k in ("max", "avg"))
     (y, mask), pullback = backend.vjp(maximum, x, return_mask=True, **options)
@@ -60,8 +69,20 @@ def test_pooling(backend, name):
 @pytest.mark.parametrize(("name", "reduce"), list(large.scatter_modes()))
 @pytest.mark.parametrize("include_self", [True, False])
 def test_put(backend, name, reduce, include_self):
-    args = *large.scatter_input(name, reduce), reduce, include_self
-    arr, indices, _, axis = args[:4]
+    check_put(backend, *large.scatter_input(*large.SCATTERS[name], reduce), reduce, include_self)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("seed", range(240))
+def test_put_and_take_on_random_shapes(backend, seed):
+    reduce, include_self = large.REDUCTIONS[seed % 6], seed % 12 < 6
+    arr, indices, values, axis = large.scatter_input(*large.random_scatter(seed), reduce)
+    check_put(backend, arr, indices, values, axis, reduce, include_self)
+    check_take(backend, arr, indices, axis)
+
+
+def check_put(backend, *args):
+    arr, indices, _, axis, reduce, _ = args
     g = large.grad_like(arr)
     due, d_arr, d_values = large.scattered(*args, g)
     result, pullback = backend.vjp(opslab.put_along_axis, *args, deterministic=True)
@@ -82,7 +103,11 @@ def test_put(backend, name, reduce, include_self):
 
 @pytest.mark.parametrize("name", large.SCATTERS)
 def test_take(backend, name):
-    arr, indices, _, axis = large.scatter_input(name, "add")
+    arr, indices, _, axis = large.scatter_input(*large.SCATTERS[name])
+    check_take(backend, arr, indices, axis)
+
+
+def check_take(backend, arr, indices, axis):
     result, pullback = backend.vjp(opslab.take_along_axis, arr, indices, axis)
     assert_same(result, np.take_along_axis(arr, indices, axis))
     g = large.grad_like(result)
@@ -93,7 +118,7 @@ def test_take(backend, name):
 
 @pytest.mark.parametrize("name", large.SCATTERS)
 def test_one_bad_index_among_many_is_found(backend, name):
-    arr, indices, values, axis = large.scatter_input(name, "add")
+    arr, indices, values, axis = large.scatter_input(*large.SCATTERS[name])
     for position in (0, indices.size // 2, indices.size - 1):
         bad = indices.copy()
         bad.flat[position] = arr.shape[axis]
