@@ -5,7 +5,6 @@ import re
 import textwrap
 from collections.abc import Callable
 from dataclasses import dataclass
-from pathlib import PurePosixPath
 from typing import Any
 
 from opslab._files import shipped
@@ -49,9 +48,12 @@ def show_source(where: str | Callable[..., Any], *names: str) -> Listing:
     if callable(where):
         code = _DOCSTRING.sub(r'\1"""', textwrap.dedent(inspect.getsource(where)), count=1)
         return Listing(where.__module__, "python", code.rstrip())
-    path = PurePosixPath(where)
-    text = shipped(path.parts[0]).joinpath(*path.parts[1:]).read_text(encoding="utf-8")
-    cython = path.suffix in (".pyx", ".pxd", ".pxi")
+    folders = {"cython_src": shipped("cython_src"), "cuda_src": shipped("cuda_src")}
+    folder, _, file = where.partition("/")
+    if folder not in folders:
+        raise ValueError(f"the path must start with cython_src/ or cuda_src/; got {where!r}")
+    text = (folders[folder] / file).read_text(encoding="utf-8")
+    cython = file.endswith((".pyx", ".pxd", ".pxi"))
     parts = []
     for name in names:
         found = _indented(text, name) if cython else _braced(text, name)

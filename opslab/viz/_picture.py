@@ -19,8 +19,8 @@ def load(picture: Picture) -> NDArray[Any]:
     Transparent parts are laid on white.
     """
     if isinstance(picture, str | os.PathLike):
-        with Image.open(os.path.expanduser(picture)) as image:
-            return load(image)
+        with Image.open(os.path.expanduser(picture)) as opened:
+            return load(opened)
     if isinstance(picture, Image.Image):
         image = ImageOps.exif_transpose(picture)
         if not image.mode.startswith(("I", "F")):  # Pillow would clip these deep greys to 8 bits
@@ -63,7 +63,7 @@ def brightness(pixels: NDArray[Any]) -> NDArray[Any]:
     """Add the channels up, exactly for 8 and 16 bits, so that ties stay ties."""
     if pixels.ndim == 2:
         return pixels
-    total = pixels[..., 0].astype(np.float32 if pixels.itemsize <= 2 else np.float64)
+    total: NDArray[Any] = pixels[..., 0].astype(np.float32 if pixels.itemsize <= 2 else np.float64)
     total += pixels[..., 1]
     total += pixels[..., 2]
     return total

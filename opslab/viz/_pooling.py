@@ -54,7 +54,7 @@ def pooling_sequence(
     regions = _regions(size, output_size, kernel_size, random_u, **options)
     n, m = regions.input_size[-1], regions.output_size[-1]
     starts, stops = regions.starts[-1][:_MOST_STEPS], regions.stops[-1][:_MOST_STEPS]
-    title = f"{n} → {m}" + (f", u = {random_u:.3g}" if np.isscalar(random_u) else "")
+    title = f"{n} → {m}" + (f", u = {random_u:.3g}" if isinstance(random_u, float) else "")
     if len(starts) < m:
         title += f" (first {len(starts)} windows)"
 
@@ -132,7 +132,7 @@ def pooling_regions(
     _picture.show(ax, pixels[view], _picture.levels(pixels), (view[0].start, view[1].start))
     _draw_windows(ax, local, top, left)
     size = min(6, 0.22 * ax.bbox.height / ax.figure.dpi * 72 / max(local.output_size))
-    dots = {"ms": size, "mfc": st.HIGHLIGHT, "mec": st.INK, "mew": 0.5}
+    dots: dict[str, Any] = {"ms": size, "mfc": st.HIGHLIGHT, "mec": st.INK, "mew": 0.5}
     ax.plot(left + columns + 0.5, top + rows + 0.5, "o", scalex=False, scaley=False, **dots)
     st.whole_ticks(ax)
     st.label(ax, title, "column", "row")

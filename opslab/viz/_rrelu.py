@@ -60,7 +60,7 @@ def rrelu_noise(
         title += f" of x[{', '.join(index)}]"
 
     ax = st.panel(ax, (6.0, 4.0 if len(slopes) > 1 else 1.8))
-    bounds = {"vmin": lower, "vmax": upper} if options.get("noise") is None else {}
+    bounds: dict[str, Any] = {"vmin": lower, "vmax": upper} if options.get("noise") is None else {}
     aspect: Any = "equal" if max(slopes.shape) < 4 * min(slopes.shape) else "auto"
     image = ax.imshow(slopes, cmap=_SLOPES, interpolation="nearest", aspect=aspect, **bounds)
     st.colorbar(ax, image, "slope (white: x ≥ 0)")

@@ -129,7 +129,8 @@ def step_size(f: Curve, derivative: Curve, x: float, *, ax: Axes | None = None) 
         ("central, float64", np.float64, 1, st.INPUT, "-"),
     )
     for name, dtype, back, color, line in curves:
-        steps, at = np.logspace(-14, 0, 85).astype(dtype), dtype(x)
+        steps: NDArray[Any] = np.logspace(-14, 0, 85, dtype=dtype)
+        at = np.full_like(steps, x)
         estimate = (f(at + steps) - f(at - back * steps)) / ((1 + back) * steps)
         error = np.abs(estimate.astype(float) / derivative(x) - 1)
         ax.loglog(steps, error.clip(1e-13), line, color=color, lw=1.8, label=name)

@@ -1,5 +1,6 @@
 """The whole of opslab in one picture, and a map of the course."""
 
+import matplotlib.pyplot as plt
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
@@ -40,9 +41,9 @@ _BUILDS_ON = {
 
 def five_operators() -> Figure:
     """Draw each operator once. The README's picture is this figure, saved at 100 dpi."""
-    figure, spare = st.panels(size=(11, 6.8))
-    spare.remove()
-    upper, lower = figure.subfigures(2, 1, height_ratios=(1.15, 1), hspace=0.06)
+    figure = plt.figure(figsize=(11, 6.8), layout="constrained")
+    halves = figure.add_gridspec(2, 1, height_ratios=(1.15, 1), hspace=0.06)
+    upper, lower = figure.add_subfigure(halves[0]), figure.add_subfigure(halves[1])
     slopes, windows, plane = upper.subplots(1, 3, gridspec_kw={"wspace": 0.08})
     forward, backward, memory = lower.subplots(
         1, 3, width_ratios=(1, 1, 1.35), subplot_kw={"anchor": "NW"}

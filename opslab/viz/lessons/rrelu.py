@@ -171,8 +171,8 @@ def counters(key: int, lower: float = 1 / 8, upper: float = 1 / 3) -> Axes:
     slopes = lower + (upper - lower) * u
     slope = st.grid(ax, slopes, (0, 4.3), color=st.RANDOM, cell=cell, text="{:.3f}".format)
     for block in range(2):
-        name, corner = [f"philox(counter={block}, key)"], (5.2 * block + 0.3, 1.45)
-        st.grid(ax, name, corner, color=st.INK, fills="white", cell=(4.6, 0.8))
+        call, corner = [f"philox(counter={block}, key)"], (5.2 * block + 0.3, 1.45)
+        st.grid(ax, call, corner, color=st.INK, fills="white", cell=(4.6, 0.8))
     for p in positions:
         across = position(0, p)[0]
         st.arrow(ax, position(0, p, "bottom"), (across, 1.45), st.INPUT)
