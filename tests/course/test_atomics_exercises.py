@@ -34,6 +34,13 @@ def test_atomic_max():
         old = yield load()
         yield compare_and_swap(old, np.maximum(old, value))
 
+    def reloading(value):
+        while True:
+            old = yield load()
+            if bits((yield compare_and_swap(old, np.maximum(old, value)))) == bits(old):
+                return
+
+    assert check.atomic_max(reloading).passed
     assert_judges(
         check.atomic_max,
         retrying(np.maximum),
