@@ -75,6 +75,11 @@ def _first_difference(a: Vector, b: Vector) -> int | None:
     return int(np.argmax(differs)) if differs.any() else None
 
 
+def _tidy(value: float, scale: float) -> float:
+    """Show as 0 what is only noise beside `scale`."""
+    return 0.0 if abs(value) < 1e-6 * abs(scale) else value
+
+
 def _spell(value: float) -> str:
     return "NaN" if np.isnan(value) else f"infinite ({value})"
 
@@ -87,18 +92,18 @@ def diagnose(probe: Probe, found: Comparison) -> tuple[str, str]:
     if found.wrong[entry]:
         cause, text = next(_likely_causes(probe, found))
         return cause, (
-            f"At {where}, {found.label(entry)} is {analytic:.7g} by the backward rule but "
-            f"{numeric:.7g} by finite differences. {text}"
+            f"At {where}, {found.label(entry)} is {analytic:z.7g} by the backward rule but "
+            f"{numeric:z.7g} by finite differences. {text}"
         )
     if found.kinked[entry]:
         half = found.slopes.jump[entry] / 2
-        left, right = np.round(numeric - half, 9) + 0, np.round(numeric + half, 9) + 0
+        left, right = (_tidy(numeric + sign * half, half) for sign in (-1, 1))
         sides = f"is {left:.4g} from the left and {right:.4g} from the right"
-        if found.slopes.drift[entry] > 0.1 * abs(half) or left == right:
+        if found.slopes.drift[entry] > 0.1 * abs(half):
             sides = "changes with the step, however short"
         return "kink", (
             f"There is a kink or a tie at {where}: {found.label(entry)} {sides}, so no "
-            f"derivative exists to compare with the backward rule's {analytic:.7g}."
+            f"derivative exists to compare with the backward rule's {analytic:z.7g}."
         )
     if not np.isfinite(found.slopes.error[entry]):
         return "inconclusive", (
@@ -113,7 +118,7 @@ def diagnose(probe: Probe, found: Comparison) -> tuple[str, str]:
         )
     return "inconclusive", (
         f"Finite differences cannot tell whether the gradient is right at {where}: "
-        f"{found.label(entry)} is {analytic:.7g} by the backward rule, and measures "
+        f"{found.label(entry)} is {analytic:z.7g} by the backward rule, and measures "
         f"{numeric:.3g} ± {found.slopes.error[entry]:.2g}. {remedy}"
     )
 

@@ -58,8 +58,8 @@ def jacobian_panels(
         ax.set_title(title, loc="left", fontsize=10)
         ax.set_xlabel(f"element of {name}", fontsize=10)
         ax.set_xticks(places, labels, rotation=90 if crowded else 0, fontsize=8)
-        if matrix.shape[1] <= 6 and len(matrix) <= 12:
-            for row, column in np.argwhere(np.abs(matrix) > 1e-4 * scale):
+        if matrix.shape[1] <= (6 if 0.01 <= scale < 1000 else 4) and len(matrix) <= 12:
+            for row, column in np.argwhere(np.abs(matrix) > 1e-3 * scale):
                 value = matrix[row, column]
                 ink = "white" if value < -0.7 * scale else "black"
                 ax.text(column, row, f"{value:.3g}", ha="center", va="center", size=8, color=ink)

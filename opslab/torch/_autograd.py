@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 import torch
 from torch import Tensor
 from torch.autograd import Function
+from torch.autograd.forward_ad import unpack_dual
 from torch.utils._python_dispatch import is_in_torch_dispatch_mode
 
 _PLAIN = (Tensor, torch.nn.Parameter)
@@ -63,12 +64,15 @@ def define(
 
     def pull_back(run: Callable[..., Any], ctx: Any, grad: Tensor | None) -> tuple[Any, ...]:
         grads: list[Tensor | None] = [None] * len(ctx.needs_input_grad)
-        if grad is not None:
-            pairs = zip(ctx.saved_tensors, ctx.constants, strict=True)
-            found = run(grad, *[constant if saved is None else saved for saved, constant in pairs])
-            for position, gradient in zip(wrt, found, strict=True):
-                if ctx.needs_input_grad[position]:
-                    grads[position] = gradient
+        if grad is None:
+            return tuple(grads)
+        pairs = zip(ctx.saved_tensors, ctx.constants, strict=True)
+        found = run(grad, *[constant if saved is None else saved for saved, constant in pairs])
+        for position, needed in enumerate(ctx.needs_input_grad):
+            if needed and position not in wrt:
+                raise NotImplementedError(f"{name} has no gradient for its settings; detach them")
+            if needed:
+                grads[position] = found[wrt.index(position)]
         return tuple(grads)
 
     def refuse(ctx: Any, *grads: Any) -> None:
@@ -90,12 +94,21 @@ def define(
 
     guarded = function(f"opslab_{name}_backward", lambda ctx, *args: backward.run(*args), refuse)
     forward_op.register_autograd(
-        lambda ctx, grad, *_: pull_back(_returning_tuple(backward_op), ctx, grad),
+        lambda ctx, grad, *_: pull_back(lambda *args: _as_tuple(backward_op(*args)), ctx, grad),
         setup_context=lambda ctx, inputs, output: remember(ctx, inputs, _as_tuple(output)),
     )
     backward_op.register_autograd(refuse)
     eager = function(f"opslab_{name}", eager_forward, eager_backward).apply
-    return Operator(eager, _returning_tuple(forward_op))
+
+    def traced(*inputs: Any) -> tuple[Any, ...]:
+        # A custom op would drop a tangent in silence. A Function refuses one by itself.
+        if any(isinstance(t, Tensor) and unpack_dual(t).tangent is not None for t in inputs):
+            raise NotImplementedError(
+                f"opslab.torch has no forward-mode derivative (jvp) of {name}"
+            )
+        return _as_tuple(forward_op(*inputs))
+
+    return Operator(eager, traced)
 
 
 def _register(name: str, one: Pass) -> Any:
@@ -116,7 +129,3 @@ def _register(name: str, one: Pass) -> Any:
 
 def _as_tuple(output: Any) -> tuple[Any, ...]:
     return (output,) if isinstance(output, Tensor) else output
-
-
-def _returning_tuple(op: Any) -> Callable[..., tuple[Any, ...]]:
-    return lambda *args: _as_tuple(op(*args))

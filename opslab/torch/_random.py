@@ -38,10 +38,23 @@ def seeded(seed: Tensor) -> np.random.Generator:
     return _this_thread.generator
 
 
+def checked(rng: RngLike) -> RngLike:
+    """Refuse an ``rng`` that is PyTorch's kind, or that would spoil a recomputed forward pass."""
+    if isinstance(rng, torch.Generator):
+        raise TypeError("rng must be None, a seed or a NumPy Generator, not a torch.Generator")
+    advances = isinstance(rng, (np.random.Generator, np.random.BitGenerator))
+    if advances and torch._C._current_graph_task_id() != -1:  # a backward pass is running
+        raise RuntimeError(
+            "checkpointing cannot replay the draws of a NumPy Generator or a seeded layer, so the "
+            "gradient would be wrong. Leave rng=None, and seed with torch.manual_seed"
+        )
+    return rng
+
+
 def define_draw(
     name: str, arguments: str, draw: Callable[..., Tensor], fake: Callable[..., Tensor]
 ) -> Callable[..., Tensor]:
-    """Register ``draw(rng, *arguments)`` as an op, and return a function that tracers can follow."""
+    """Register ``draw(rng, *arguments)`` as an op. Return a function that tracers can follow."""
 
     def run(source: Tensor, seed: int | None, handle: int | None, *args: Any) -> Tensor:
         if handle is not None:

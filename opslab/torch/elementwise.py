@@ -2,19 +2,18 @@
 
 from typing import Any
 
-import numpy as np
 import torch
 from torch import Tensor
 
 import opslab
 from opslab._checks import flag
-from opslab._rng import RngLike
+from opslab._rng import RngLike, Source
 from opslab.backends.protocol import Slopes
 from opslab.ops.exp import exp_backward
 from opslab.ops.rrelu import apply_slopes, draw_slopes, rrelu_backward
 from opslab.torch._autograd import Pass, define, is_traced
 from opslab.torch._memory import array, as_operand, deliver, fractional, require_tensor, tensor
-from opslab.torch._random import define_draw, random_bits
+from opslab.torch._random import checked, define_draw, random_bits
 
 
 def rrelu(
@@ -85,16 +84,25 @@ def expm1(x: Tensor, *, out: Tensor | None = None) -> Tensor:
 
 
 def _draw_key(rng: RngLike) -> Tensor:
-    return torch.tensor(draw_slopes(0.0, 1.0, True, "slope", rng, 0).key, device="cpu")
+    return torch.tensor(draw_slopes(0.0, 1.0, True, "slope", checked(rng), 0).key, device="cpu")
 
 
 _traced_key = define_draw("draw_key", "", _draw_key, torch.empty_like)
-_SPARE = np.random.default_rng(0)  # for draw_slopes to draw from; its key is then replaced
+
+
+class _Drawn(Source):
+    """Hands `draw_slopes` a key that has been drawn already."""
+
+    def __init__(self, key: Tensor) -> None:
+        self.key = key
+
+    def random(self) -> float:
+        return self.key.item() / 2**53
 
 
 def _slopes(key: Tensor | None, lower: float, upper: float, sample: str, offset: int) -> Slopes:
-    slopes = draw_slopes(lower, upper, key is not None, sample, _SPARE, offset)
-    return slopes if key is None else slopes._replace(key=int(key))
+    source = None if key is None else _Drawn(key)
+    return draw_slopes(lower, upper, key is not None, sample, source, offset)
 
 
 def _rrelu(x: Tensor, noise: Any, *settings: Any) -> tuple[Tensor, Tensor | None]:

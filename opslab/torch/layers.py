@@ -2,12 +2,14 @@
 
 from typing import Any
 
+import numpy as np
 from torch import Tensor, nn
 
 import opslab.nn
 from opslab._rng import RngLike
 from opslab.ops.regions import Regions
 from opslab.torch._memory import array
+from opslab.torch._random import checked
 from opslab.torch.elementwise import rrelu
 from opslab.torch.pooling import fractional_max_pool2d, fractional_max_pool3d
 
@@ -19,13 +21,20 @@ class _Module(nn.Module):
         super().__init__()
         self._kind, self._names = type(layer), (*layer._names, "rng")
         for name in self._names:
-            setattr(self, name, getattr(layer, name))
+            setattr(self, name, _plain(getattr(layer, name)))
 
     def _settings(self) -> dict[str, Any]:
         return {name: getattr(self, name) for name in self._names}
 
     def __repr__(self) -> str:
         return f"opslab.torch.{self._kind(**self._settings())!r}"
+
+
+def _plain(setting: Any) -> Any:
+    """Turn NumPy numbers into Python's: a compiler takes the first for data, not for constants."""
+    if isinstance(setting, (tuple, list)):
+        return tuple(map(_plain, setting))
+    return setting.tolist() if isinstance(setting, (np.generic, np.ndarray)) else setting
 
 
 class RReLU(_Module):
@@ -48,7 +57,7 @@ class RReLU(_Module):
         sample: str = "slope",
         rng: RngLike = None,
     ) -> None:
-        super().__init__(opslab.nn.RReLU(lower, upper, sample=sample, rng=rng))
+        super().__init__(opslab.nn.RReLU(lower, upper, sample=sample, rng=checked(rng)))
 
     def forward(self, x: Tensor) -> Tensor:
         return rrelu(x, training=self.training, **self._settings())
@@ -82,7 +91,7 @@ class _FractionalMaxPool(_Module):
                 sequence=sequence,
                 overlapping=overlapping,
                 per_plane=per_plane,
-                rng=rng,
+                rng=checked(rng),
                 regions=regions,
                 axes=axes,
             )

@@ -11,13 +11,13 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from opslab._checks import flag
+from opslab._checks import flag, per_axis
 from opslab._rng import RngLike
 from opslab.ops import pooling
 from opslab.ops.regions import Regions, Scheme
 from opslab.torch._autograd import Pass, define, is_traced
 from opslab.torch._memory import NUMPY_DTYPES, array, fractional, require_tensor, tensor
-from opslab.torch._random import define_draw, random_bits, seeded
+from opslab.torch._random import checked, define_draw, random_bits, seeded
 
 _DOC = """`opslab.{name}` on a tensor: the {what} of each region.
 
@@ -109,8 +109,8 @@ def _draw(
     if not is_traced(x):
         if isinstance(u, Tensor):
             shaping = size, kernel, array(u.cpu()), ratio, sequence, overlapping
-        if rng is None and u is None and regions is None:
-            rng = seeded(random_bits())
+        if u is None and regions is None:
+            rng = seeded(random_bits()) if rng is None else checked(rng)
         regions = pooling.regions_for(shape, axes, shaping, per_plane, rng, regions)
         return False, (regions, axes, regions.output_size)
 
@@ -118,6 +118,8 @@ def _draw(
         pooling.regions_for(shape, axes, shaping, per_plane, None, regions)
         table = torch.asarray(regions.table_for(regions.planes), device="cpu", copy=True)
         return True, (table.view(*regions.planes, 2, -1), axes, regions.output_size)
+    if ratio is not None:  # the check of any other kind of number cannot be traced
+        ratio = [float(one) for one in per_axis(ratio, "output_ratio", rank)]
     scheme = Scheme(rank, size, kernel, None, ratio, sequence, overlapping)
     counts = scheme.output_size(tuple([shape[axis] for axis in axes]))
     if u is not None:  # nothing is drawn, so any seed does, and PyTorch's generator stays put

@@ -15,4 +15,5 @@ if __name__ == "__main__":
     torch.manual_seed(rank)
     model(images()).square().sum().backward()
     torch.save([p.grad for p in model.parameters()], folder / f"{rank}.pt")
+    del model  # it holds gloo's threads, which abort the process if they outlive Python
     torch.distributed.destroy_process_group()

@@ -8,7 +8,7 @@ from tests.bridge.calls import CALLS, assert_equal, operands, outputs, torch, wi
 from tests.bridge.test_training import images, network
 
 bridge = opslab.torch
-pytestmark = pytest.mark.slow
+pytestmark = [pytest.mark.slow, pytest.mark.filterwarnings("ignore:dynamo_pgo|.*torch.jit.script")]
 
 
 @pytest.fixture(autouse=True)
@@ -107,6 +107,24 @@ def test_new_sizes_seeds_and_regions_need_no_new_graph():
     for n in range(12):  # more than the compiler's limit on recompiling
         args = torch.randn(2 + n, 20 + n, 40 + n), opslab.pooling_regions((6, 7), 4, rng=n), n + 2
         assert_equal(run(*args), step(*args))
+        assert not args[1].starts[0].flags.writeable
+
+
+@pytest.mark.parametrize("ratio", [1 / np.sqrt(2), (1, np.float32(0.5)), np.array([0.7, 0.8])])
+def test_layers_built_from_numpy_numbers_compile(ratio):
+    layer = bridge.FractionalMaxPool2D(output_ratio=ratio, random_u=np.float32([0.2, 0.6]))
+    assert_equal(compiled(layer)(images()), layer(images()))
+
+
+def test_a_checkpoint_inside_a_graph_replays_the_draws():
+    from torch.utils.checkpoint import checkpoint
+
+    def squared(x):
+        return bridge.fractional_max_pool2d(bridge.rrelu(x, training=True), output_size=9) ** 2
+
+    x = images().requires_grad_()
+    y = compiled(lambda x: checkpoint(squared, x, use_reentrant=False))(x).sum()
+    torch.testing.assert_close((torch.autograd.grad(y, x)[0] * x).sum(), 2 * y)  # Euler's identity
 
 
 def test_errors_and_second_derivatives_still_raise():

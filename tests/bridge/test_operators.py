@@ -123,9 +123,10 @@ def test_a_hessian_is_never_silently_zero():
 
 
 @pytest.mark.filterwarnings("ignore:.*torch.jit.script.*")
-def test_forward_mode_is_never_silently_zero():
+@pytest.mark.parametrize("kind", [torch.Tensor, type("Subclass", (torch.Tensor,), {})])
+def test_forward_mode_is_never_silently_zero(kind):
     with torch.autograd.forward_ad.dual_level():
-        dual = torch.autograd.forward_ad.make_dual(torch.ones(2), torch.ones(2))
+        dual = torch.autograd.forward_ad.make_dual(torch.ones(2).as_subclass(kind), torch.ones(2))
         with pytest.raises(NotImplementedError, match="jvp"):
             bridge.exp(dual)
 
@@ -137,6 +138,8 @@ def test_noise_gets_no_silent_zero_gradient():
     with torch.no_grad():
         assert_equal(bridge.rrelu(x, training=True, noise=noise), -noise)
     assert not bridge.rrelu(x, training=True, return_noise=True)[1].requires_grad
+    with pytest.raises(NotImplementedError, match="settings"):
+        bridge.rrelu(x, noise[0], 1.0, training=False).sum().backward()
 
 
 @pytest.mark.parametrize("dtype", [torch.bfloat16, torch.float32], ids=str)
@@ -179,6 +182,7 @@ X = torch.ones(2, 3)
         (lambda: bridge.FractionalMaxPool2D(2, output_size=1), TypeError, "positional"),
         (lambda: bridge.fractional_avg_pool2d(X, output_size=0), ValueError, "output_size"),
         (lambda: bridge.take_along_axis(X, torch.tensor([[9]]), 1), IndexError, "is 9"),
+        (lambda: bridge.RReLU(rng=torch.Generator()), TypeError, "NumPy Generator"),
         (lambda: bridge.exp(np.ones(2)), TypeError, "torch.Tensor"),
         (lambda: bridge.exp(X.to(torch.float8_e5m2)), TypeError, "float8"),
         (lambda: bridge.exp(X.to_sparse()), TypeError, "to_dense"),

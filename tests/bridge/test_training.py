@@ -102,6 +102,9 @@ def test_checkpointing_replays_the_draws(reentrant):
         run(model, x).square().sum().backward()
         grads.append([x.grad, *(p.grad for p in model.parameters())])
     assert_equal(*grads)
+    for layer in network(rng=0)[1:3]:
+        with pytest.raises(RuntimeError, match="cannot replay"):
+            checkpoint(layer, x, use_reentrant=reentrant).sum().backward()
 
 
 def test_autocast_trains_in_bfloat16():
