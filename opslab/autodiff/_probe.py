@@ -123,8 +123,11 @@ class Probe:
             raise Fault(
                 "shape",
                 f"The gradient has the wrong shape: {np.shape(grad)}, where {self.inputs.name} "
-                f"has {self.inputs.shape}.",
+                f"has {self.inputs.shape}. An argument that was broadcast sums its gradients.",
             )
+        if np.iscomplexobj(grad) and not self.inputs.is_complex:
+            text = f"{self.inputs.name} is real, but its gradient is complex. Return the real part."
+            raise Fault("imaginary part", text)
         return self.inputs.flatten(grad)
 
     def jacobian_row(self, row: int) -> Vector:

@@ -28,7 +28,10 @@ def entries_to_check(
     sizes = np.abs(probe.x)
     sizes = np.where(np.isfinite(sizes) & (sizes > 0), sizes, probe.typical)
     # Equal steps suit functions like exp; steps in proportion to each input suit those like log.
-    searches = [(1, 1.0), (np.exp2(np.round(np.log2(sizes))), 1.0)]
+    searches: list[tuple[Vector | float, float]] = [
+        (1, 1.0),
+        (np.exp2(np.round(np.log2(sizes))), 1.0),
+    ]
     if not 2**-5 < probe.typical < 2**5:
         searches.append((1, probe.typical))
     for lengths, scale in searches:

@@ -17,6 +17,7 @@ from opslab.autodiff._probe import Call, Fault, Probe, first_output
 from opslab.autodiff._search import entries_to_check, random_weights
 from opslab.autodiff.report import GradcheckReport
 from opslab.autodiff.rules import vjp
+from opslab.backends.protocol import on_gpu
 
 # The whole Jacobian is built up to these sizes. It costs a call per row and four per column.
 _MOST_ENTRIES, _LONGEST_SIDE = 2**18, 2**11
@@ -168,6 +169,10 @@ def _widened(arg: Any) -> Any:
     """Bring a floating-point array to double precision, and leave anything else as it is."""
     if isinstance(arg, np.ma.MaskedArray):
         raise TypeError("gradcheck would lose a masked array's mask; pass arg.filled(value)")
+    if on_gpu(arg):
+        raise TypeError(
+            "gradcheck runs on the host; pass NumPy arrays, as a GPUArray's .get() gives"
+        )
     if not hasattr(arg, "__array__"):
         return arg
     array = np.asarray(arg)
@@ -212,7 +217,7 @@ def _positions(wrt: Any, count: int) -> list[int]:
     for position in positions:
         if not isinstance(position, numbers.Integral) or isinstance(position, bool):
             raise TypeError(f"wrt must be an argument's position, or several, not {wrt!r}")
-        if not -count <= position < count:
+        if not -count <= int(position) < count:
             raise ValueError(f"wrt={wrt!r} is out of range: there are {count} positional arguments")
     return list(dict.fromkeys(int(position) % count for position in positions))
 

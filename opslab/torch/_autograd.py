@@ -90,7 +90,7 @@ def define(
 
     def function(title: str, *passes: Callable[..., Any]) -> Any:
         methods = dict(zip(("forward", "backward"), map(staticmethod, passes), strict=True))
-        return type(Function)(title, (Function,), methods)
+        return type(title, (Function,), methods)
 
     guarded = function(f"opslab_{name}_backward", lambda ctx, *args: backward.run(*args), refuse)
     forward_op.register_autograd(

@@ -9,7 +9,7 @@ from torch import Tensor
 from opslab._dtypes import BFLOAT16, NUMBERS
 from opslab.ops.view import view
 
-NUMPY_DTYPES = {getattr(torch, dtype.name): dtype for dtype in NUMBERS}
+NUMPY_DTYPES: dict[torch.dtype, Any] = {getattr(torch, str(dtype)): dtype for dtype in NUMBERS}
 TORCH_DTYPES = {dtype: torch_dtype for torch_dtype, dtype in NUMPY_DTYPES.items()}
 
 

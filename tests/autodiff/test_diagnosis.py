@@ -28,6 +28,7 @@ MISTAKES = {
     "no conjugate": (np.exp, lambda z, g: g * np.exp(z), complex_, "conjugate", "conjugate"),
     "all conjugated": (np.exp, lambda z, g: np.conj(g * np.exp(z)), complex_, "conjugate", "conj"),
     "real only": (np.conj, lambda z, g: g.real, complex_, "imaginary part", "dropped"),
+    "not real": (lambda x: 1j * x, lambda x, g: -1j * g, real, "imaginary part", "real part"),
     "halved": (np.square, lambda x, g: g * x, real, "factor", "factor of 0.5 everywhere"),
     "0.1% off": (np.exp, lambda x, g: g * np.exp(x) * 1.001, real, "factor", "factor of 1.001"),
     "negated": (np.cos, lambda x, g: g * np.sin(x), real, "sign", "sign is wrong everywhere"),

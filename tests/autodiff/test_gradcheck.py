@@ -170,6 +170,7 @@ def test_an_argument_left_unchecked_is_named():
         (np.ones(3), {"rtol": np.nan}, ValueError, "rtol"),
         (np.ones(3), {"atol": "small"}, TypeError, "atol"),
         (np.ones(3), {"out": np.ones(3)}, (TypeError, ValueError), "out"),
+        (type("OnGpu", (), {"__cuda_array_interface__": {}})(), {}, TypeError, "host"),
         (np.ma.ones(3), {}, TypeError, "mask"),
     ],
 )

@@ -37,7 +37,7 @@ def left_tail(forms: Mapping[str, Curve], exact: Curve, ax: Axes | None = None) 
     for (name, form), color in zip(forms.items(), (st.WRONG, st.OUTPUT), strict=False):
         error = np.abs(form(x) - right) / right  # type: ignore[arg-type]
         ax.loglog(-x, np.maximum(error, 1e-9), ".", color=color, markersize=3, label=name)
-    ax.axhline(np.finfo(np.float32).eps, color=st.INK, linewidth=1, label="float32's last bit")
+    ax.axhline(2.0**-23, color=st.INK, linewidth=1, label="float32's last bit")
     st.label(ax, "The left tail, in float32", "\N{MINUS SIGN}x", "relative error of y")
     st.legend(ax, loc="upper left")
     return ax
