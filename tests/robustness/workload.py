@@ -9,10 +9,10 @@ import opslab
 THREADED = 128  # planes enough for every kernel to use its threads
 
 
-def calls(planes, side=48):
+def calls(planes, side=48, dtype=np.float32):
     """By name, an operator and its arguments."""
     rng = np.random.default_rng(0)
-    x = rng.standard_normal((planes, side, side), np.float32)
+    x = rng.standard_normal((planes, side, side), dtype)
     x[:, 0] *= 1e-40  # subnormals show whether a library has switched on flush-to-zero
     z = x + 1j * x[:, ::-1]
     index = rng.integers(side, size=x.shape)
