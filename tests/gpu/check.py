@@ -97,6 +97,9 @@ def check(run):
     # On a GPU, the compile step has already put every file through the real nvcc.
     extra = ["-m", "not huge"] if ON_HOST else ["tests/bridge/test_cuda.py"]
     run.step("GPU tests", *pytest, "tests/gpu", *extra, limit=120)
+    run.step(
+        "notebooks' GPU cells", *pytest, "tests/course/test_gpu_cells.py", "-m", "slow", limit=40
+    )
 
     workload = PYTHON, "-m", "tests.gpu.workload"
     if ON_HOST:

@@ -3,7 +3,7 @@
 #
 #   offline_wheels.sh PYTHON
 #
-# PYTHON must have the version of that machine's Python, which needs pip and NumPy of its own.
+# PYTHON must have the version of that machine's Python, which needs pip and the scientific stack.
 set -euo pipefail
 here=$(dirname "$(realpath "$0")") python=${1:?usage: $0 PYTHON}
 tag=$("$python" -c 'import sys; print(sys.implementation.cache_tag)')
@@ -13,6 +13,6 @@ wheels=$(realpath -m "$here/../../build/gpu/$tag/wheels")
 download() {
     "$python" -m pip download --quiet --disable-pip-version-check --only-binary :all: --dest "$wheels" "$@"
 }
-download cython setuptools pytest pytest-xdist hypothesis mpmath threadpoolctl tqdm
+download cython setuptools pytest pytest-xdist hypothesis mpmath threadpoolctl tqdm nbformat
 download --no-deps ml_dtypes
 du -sh "$wheels"

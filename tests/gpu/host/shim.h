@@ -3,6 +3,7 @@
 #include <cuda_bf16.h>  // NVIDIA's own host versions of __half, dim3, __global__ and the like
 #include <cuda_fp16.h>
 #include <math.h>
+#include <pthread.h>
 
 #include <atomic>
 #include <cstring>
@@ -50,18 +51,28 @@ inline float flushed(float x) { return fpclassify(x) == FP_SUBNORMAL ? copysignf
 // The odd CUDA threads run backwards, so a kernel that counts on their order fails every time.
 template <class Body>
 void run_grid(unsigned grid, unsigned block, Body body) {
+    cpu_set_t other_cores;
+    sched_getaffinity(0, sizeof other_cores, &other_cores);
+    CPU_CLR(sched_getcpu(), &other_cores);
+    // A race shows only while both threads are on a core. So before a large launch they take
+    // turns for a moment, which they cannot finish quickly unless both are running.
+    const int turns = grid >= 32 && CPU_COUNT(&other_cores) ? 64 : 0;
+    std::atomic<int> turn{0};
+
     const long long count = (long long)grid * block;
-    std::atomic<int> ready{0};
     auto work = [&](int parity) {
         gridDim = dim3(grid), blockDim = dim3(block);
-        for (++ready; grid > 1 && ready < 2;) std::this_thread::yield();
+        for (int mine = parity; mine < turns; mine += 2, ++turn)
+            while (turn != mine) {}
         for (long long i = parity; i < count; i += 2) {
             const long long thread = parity ? count - i : i;
-            blockIdx = {unsigned(thread / block), 0, 0}, threadIdx = {unsigned(thread % block), 0, 0};
+            blockIdx = {unsigned(thread / block), 0, 0};
+            threadIdx = {unsigned(thread % block), 0, 0};
             body();
         }
     };
     std::thread odd(work, 1);
+    if (turns) pthread_setaffinity_np(odd.native_handle(), sizeof other_cores, &other_cores);
     work(0);
     odd.join();
 }
