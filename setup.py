@@ -34,10 +34,7 @@ if platform.machine().lower() in ("x86_64", "amd64"):
 FLAGS = [
     "-O3",
     "-g0",
-    "-Wno-tautological-compare",  # x != x, where a fused type is an integer
-    "-Wno-sign-compare",
-    "-Wno-discarded-qualifiers",  # Cython drops const from its temporaries
-    "-Wno-unknown-warning-option",
+    "-w",  # the warnings are about Cython's own C, such as x != x where a fused type is an integer
     "-fwrapv",  # integer sums and products wrap
     "-fno-strict-aliasing",
     "-fno-trapping-math",  # or gcc will not vectorise a choice between two floats

@@ -1,142 +1,168 @@
-"""Average pooling: sum over a window's rows, then over its columns, in double precision."""
+"""Average pooling: sum over a window's rows, then over its columns, in double precision.
+
+batches.pxd has the plan.
+"""
 from cython.parallel cimport prange, threadid
+from libc.stdint cimport (
+    int8_t, int16_t, int32_t, int64_t, uint8_t, uint16_t, uint32_t, uint64_t,
+)
 from libc.string cimport memset
 
+from batches cimport UNROLL, Batches, Merge, Task, fill_picks, plan_batches, task_number
 from floats cimport narrow, stored, widen
-from scratch cimport Scratch, aligned, ceil_div, free_scratch, new_scratch, share_of
+from scratch cimport Scratch, ceil_div, free_scratch, new_scratch, share_of
 from windows cimport (
-    DEPTH, HEIGHT, LEVELS, WIDTH, Grid, Row, Span, band_depth, fill_picks, grid_of, next_row,
-    row_count, row_number, widest_window, window, windows_meeting,
+    DEPTH, HEIGHT, WIDTH, Band, Bands, Grid, Row, Span, band_number, bands_of, grid_of, next_row,
+    row_number, window,
 )
 
+ctypedef fused native:  # the types that C itself converts to double
+    int8_t
+    int16_t
+    int32_t
+    int64_t
+    uint8_t
+    uint16_t
+    uint32_t
+    uint64_t
+    float
+    double
+
+# Only reading the input depends on its type, so that is a function of its own.
+ctypedef void (*RowAdder)(
+    double* sums, const void* x, Py_ssize_t at, Py_ssize_t n, bint fresh
+) noexcept nogil
+
+cdef struct Input:
+    const void* data
+    Py_ssize_t size
+    RowAdder add_row
+
 cdef enum:
-    BATCH = 512  # column sums that are worked on at once
-
-cdef struct Job:
-    Grid grid
-    Py_ssize_t size  # of the input
-    Py_ssize_t levels  # 1 if the windows are summed one by one instead
-    Py_ssize_t pitch, rows, level_size  # a batch: `rows` rows, `pitch` apart
+    CHUNK = 512
 
 
-cdef inline void add(double* out, const double* a, const double* b, Py_ssize_t n) noexcept nogil:
+cdef void add_native(
+    double* sums, const native* x, Py_ssize_t at, Py_ssize_t n, bint fresh
+) noexcept nogil:
     cdef Py_ssize_t i
     for i in range(n):
-        out[i] = a[i] + b[i]
+        sums[i] = <double>x[at + i] if fresh else sums[i] + <double>x[at + i]
 
 
-cdef inline void add_row(double* sums, const stored* x, double* spare, Py_ssize_t n) noexcept nogil:
-    cdef Py_ssize_t i
+cdef void add_floats(
+    double* sums, const stored* x, Py_ssize_t at, Py_ssize_t n, bint fresh
+) noexcept nogil:
+    cdef float chunk[CHUNK]
+    cdef Py_ssize_t count, done = 0
     if stored is float or stored is double:
-        for i in range(n):
-            sums[i] += x[i]
+        add_native[stored](sums, x, at, n, fresh)
     else:
-        widen(<float*>spare, x, n)
-        for i in range(n):
-            sums[i] += (<float*>spare)[i]
+        while done < n:
+            count = min(CHUNK, n - done)
+            widen(&chunk[0], x + at + done, count)
+            add_native[float](sums + done, chunk, 0, count, fresh)
+            done += count
+
+
+cdef inline void merge_columns(double* sums, Merge merge, Py_ssize_t n) noexcept nogil:
+    cdef Py_ssize_t c
+    for c in range(n):
+        sums[merge.into + c] = sums[merge.left + c] + sums[merge.right + c]
 
 
 cdef inline double sum_over_rows(
-    double* sums, const stored* x, double* spare, Row row, const Job* job
+    double* sums, Input x, Row row, const Batches* plan, const Task* task
 ) noexcept nogil:
-    """Sum each column over the rows of one output row's windows. Return how many rows they have."""
-    cdef const Grid* grid = &job.grid
+    """Sum each column over the input rows that one output row covers. Return their number."""
+    cdef const Grid* grid = &plan.grid
     cdef Span depths = window(grid, row.plane, DEPTH, row.depth)
     cdef Span heights = window(grid, row.plane, HEIGHT, row.height)
-    cdef Py_ssize_t depth, height, at, n
+    cdef Py_ssize_t depth, height, at, count = 0
+    cdef Py_ssize_t start = row.plane * grid.plane_in + task.columns.start * grid.channels
     for depth in range(depths.start, depths.stop):
         for height in range(heights.start, heights.stop):
-            at = row.plane * grid.plane_in + (depth * grid.inputs[HEIGHT] + height) * grid.row_in
-            n = job.pitch if at + job.pitch <= job.size else grid.row_in  # whole vectors
-            if depth == depths.start and height == heights.start:
-                widen(sums, x + at, n)
-            else:
-                add_row(sums, x + at, spare, n)
-    return (depths.stop - depths.start) * (heights.stop - heights.start)
-
-
-cdef inline void fill_widths(double* widths, const Grid* grid, Py_ssize_t plane) noexcept nogil:
-    cdef Py_ssize_t j, channel
-    cdef Span span
-    for j in range(grid.outputs[WIDTH]):
-        span = window(grid, plane, WIDTH, j)
-        for channel in range(grid.channels):
-            widths[j * grid.channels + channel] = span.stop - span.start
+            at = start + (depth * grid.inputs[HEIGHT] + height) * grid.row_in
+            # Run on for the sake of whole vectors, unless the array ends there.
+            x.add_row(sums, x.data, at, plan.pitch if at + plan.pitch <= x.size else task.size_in,
+                      count == 0)
+            count += 1
+    return count
 
 
 cdef inline void sum_windows(
-    double* totals, const double* sums, const Grid* grid, Py_ssize_t plane
+    double* sums, Row row, Py_ssize_t rows, const Batches* plan, const Task* task,
+    Py_ssize_t channels,
 ) noexcept nogil:
-    cdef Py_ssize_t j, column, channels = grid.channels
+    """Sum the columns of each window of a batch in turn."""
+    cdef Py_ssize_t r, j, column, origin, into = plan.results
     cdef Span span
-    cdef double* total
-    for j in range(grid.outputs[WIDTH]):
-        span, total = window(grid, plane, WIDTH, j), totals + j * channels
-        widen(total, sums + span.start * channels, channels)
-        for column in range(span.start + 1, span.stop):
-            add(total, total, sums + column * channels, channels)
+    for r in range(rows):
+        origin = r * plan.pitch - task.columns.start * channels
+        for j in range(task.windows.start, task.windows.stop):
+            span = window(&plan.grid, row.plane, WIDTH, j)
+            widen(sums + into, sums + origin + span.start * channels, channels)
+            for column in range(span.start + 1, span.stop):
+                merge_columns(sums, Merge(into, into, origin + column * channels), channels)
+            into += channels
+        next_row(&plan.grid, &row)
 
 
-cdef void pool_rows(
-    stored* out, const stored* x, Py_ssize_t start, Py_ssize_t stop, Job job, double* sums
+cdef void pool_task(
+    stored* out, Input x, const Batches* plan, Task task, double* sums
 ) noexcept nogil:
-    """One thread's work. Its scratch memory begins with `sums`."""
-    cdef const Grid* grid = &job.grid
-    cdef Py_ssize_t r, j, level, rows, n = grid.row_out, picked_plane = -1
-    cdef double* spare = sums + job.levels * job.level_size
-    cdef double* heights = spare + job.pitch
-    cdef double* widths = heights + job.rows
-    cdef double* totals = widths + n
-    cdef double* sizes = totals + job.rows * n
-    cdef Py_ssize_t* picks = <Py_ssize_t*>(sizes + job.rows * n)
-    cdef Row row
-    memset(sums, 0, job.level_size * sizeof(double))
-    while start < stop:
-        rows, row = min(job.rows, stop - start), row_number(grid, start)
+    """Pool one strip of some rows. The thread's scratch memory begins with `sums`."""
+    cdef const Grid* grid = &plan.grid
+    cdef double* totals = sums + plan.results
+    cdef double* sizes = sums + plan.cells
+    cdef double* row_counts = sizes + plan.picks
+    cdef Py_ssize_t* picks = <Py_ssize_t*>(row_counts + plan.rows)
+    cdef Py_ssize_t r, i, j, rows, start = task.start, n = task.size_out
+    cdef Row first, row
+    while start < task.stop:
+        rows, first = min(plan.rows, task.stop - start), row_number(grid, start)
+        if start == task.start or grid.table_stride:
+            fill_picks(picks, sizes, plan, &task, first, rows)
+        row = first
         for r in range(rows):
-            heights[r] = sum_over_rows(sums + r * job.pitch, x, spare, row, &job)
+            row_counts[r] = sum_over_rows(sums + r * plan.pitch, x, row, plan, &task)
             next_row(grid, &row)
-        for level in range(1, job.levels):
-            add(sums + level * job.level_size, sums + (level - 1) * job.level_size,
-                sums + level * grid.channels, rows * job.pitch)
-        row = row_number(grid, start)
+        if plan.levelled:
+            for i in range(plan.merge_count):
+                merge_columns(sums, plan.merges[i], rows * plan.pitch)
+            for i in range(ceil_div(rows * n, UNROLL)):
+                for j in range(UNROLL):
+                    totals[i * UNROLL + j] = sums[picks[i * UNROLL + j]]
+        elif grid.channels == 1:
+            sum_windows(sums, first, rows, plan, &task, 1)
+        else:
+            sum_windows(sums, first, rows, plan, &task, grid.channels)
         for r in range(rows):
-            if picked_plane < 0 or (grid.table_stride and row.plane != picked_plane):
-                picked_plane = row.plane
-                fill_picks(picks, grid, row.plane, job.level_size)
-                fill_widths(widths, grid, row.plane)
-            if job.levels > 1:
-                for j in range(n):
-                    totals[r * n + j] = sums[r * job.pitch + picks[j]]
-            else:
-                sum_windows(totals + r * n, sums + r * job.pitch, grid, row.plane)
-            for j in range(n):
-                sizes[r * n + j] = heights[r] * widths[j]
-            next_row(grid, &row)
-        for j in range(rows * n):
-            totals[j] /= sizes[j]
-        narrow(out + start * n, totals, rows * n)
+            for i in range(r * n, (r + 1) * n):
+                totals[i] /= row_counts[r] * sizes[i]
+        narrow(out + start * grid.row_out + task.windows.start * grid.channels, totals, rows * n)
         start += rows
 
 
-def avg_pool(stored[::1] out, const stored[::1] x, windows, int threads):
-    """Average each window."""
-    cdef Job job
-    job.grid, job.size = grid_of(windows), x.shape[0]
-    job.levels = widest_window(&job.grid)
-    job.levels = 1 if job.levels > LEVELS or job.grid.channels >= 16 else max(job.levels, 2)
-    cdef Py_ssize_t part, total = row_count(&job.grid)
-    job.pitch = ceil_div(job.grid.row_in, 8) * 8
-    job.rows = min(total, max(1, BATCH // job.pitch))
-    job.level_size = aligned(job.rows * job.pitch + job.levels * job.grid.channels)
-    threads = min(threads, total)
-    cdef Scratch scratch = new_scratch(threads, 8 * (
-        job.levels * job.level_size + job.pitch + job.rows + 2 * (job.rows + 1) * job.grid.row_out
-    ))
-    for part in prange(threads, nogil=True, num_threads=threads):
-        pool_rows(&out[0], &x[0], total * part // threads, total * (part + 1) // threads, job,
-                  <double*>share_of(scratch, part))
+cdef int pool(stored* out, Input x, Grid grid, int threads) except -1:
+    cdef Batches plan
+    threads = plan_batches(&plan, grid, sizeof(double), 16, threads)
+    cdef Scratch scratch = new_scratch(threads, 8 * (plan.cells + 2 * plan.picks + plan.rows))
+    cdef Py_ssize_t task
+    for task in prange(plan.parts * plan.strips, nogil=True, num_threads=threads):
+        pool_task(out, x, &plan, task_number(&plan, task), <double*>share_of(scratch, threadid()))
     free_scratch(scratch)
+    return 0
+
+
+def avg_pool(stored[::1] out, const stored[::1] x, windows, int threads):
+    """Average each window of floats."""
+    pool(&out[0], Input(&x[0], x.shape[0], <RowAdder>add_floats[stored]), grid_of(windows), threads)
+
+
+def avg_pool_integers(const native[::1] x, double[::1] out, windows, int threads):
+    """Average each window of integers, with no converted copy of them."""
+    pool(&out[0], Input(&x[0], x.shape[0], <RowAdder>add_native[native]), grid_of(windows), threads)
 
 
 cdef inline void spread_row(
@@ -159,44 +185,41 @@ cdef inline void spread_row(
 
 
 cdef void backward_band(
-    stored* out, const stored* grad, const Grid* grid, Py_ssize_t plane, Span band, double* line
+    stored* out, const stored* grad, const Grid* grid, Band band, double* line
 ) noexcept nogil:
-    cdef Py_ssize_t slice_in = grid.inputs[HEIGHT] * grid.row_in
-    cdef Py_ssize_t i, j, depth, height, size = (band.stop - band.start) * slice_in
+    cdef Py_ssize_t slice_in = grid.inputs[HEIGHT] * grid.row_in, top = band.depths.start
+    cdef Py_ssize_t i, j, depth, height, at, size = (band.depths.stop - top) * slice_in
+    cdef Py_ssize_t sums = grid.row_in + grid.row_out  # they follow the line and one row of grad
     cdef double* grads = line + grid.row_in
-    cdef double* sums = grads + grid.row_out
-    cdef double* target
     cdef double rows
-    cdef Span depths, heights, meeting = windows_meeting(grid, plane, band)
-    memset(sums, 0, size * sizeof(double))
-    grad += plane * grid.plane_out
-    for i in range(meeting.start, meeting.stop):
-        depths = window(grid, plane, DEPTH, i)
+    cdef Span depths, heights
+    memset(line + sums, 0, size * sizeof(double))
+    grad += band.plane * grid.plane_out
+    for i in range(band.windows.start, band.windows.stop):
+        depths = window(grid, band.plane, DEPTH, i)
         for j in range(grid.outputs[HEIGHT]):
-            heights = window(grid, plane, HEIGHT, j)
+            heights = window(grid, band.plane, HEIGHT, j)
             rows = (depths.stop - depths.start) * (heights.stop - heights.start)
             widen(grads, grad + (i * grid.outputs[HEIGHT] + j) * grid.row_out, grid.row_out)
             if grid.channels == 1:
-                spread_row(line, grads, rows, grid, plane, 1)
+                spread_row(line, grads, rows, grid, band.plane, 1)
             else:
-                spread_row(line, grads, rows, grid, plane, grid.channels)
-            for depth in range(max(depths.start, band.start), min(depths.stop, band.stop)):
+                spread_row(line, grads, rows, grid, band.plane, grid.channels)
+            for depth in range(max(depths.start, top), min(depths.stop, band.depths.stop)):
                 for height in range(heights.start, heights.stop):
-                    target = sums + (depth - band.start) * slice_in + height * grid.row_in
-                    add(target, target, line, grid.row_in)
-    narrow(out + plane * grid.plane_in + band.start * slice_in, sums, size)
+                    at = sums + (depth - top) * slice_in + height * grid.row_in
+                    merge_columns(line, Merge(at, at, 0), grid.row_in)
+    narrow(out + band.plane * grid.plane_in + top * slice_in, line + sums, size)
 
 
 def avg_pool_backward(stored[::1] out, const stored[::1] grad, windows, int threads):
     """Sum a band of the input's gradient at a time, while it is in cache."""
     cdef Grid grid = grid_of(windows)
-    cdef Py_ssize_t depth = band_depth(&grid), bands = ceil_div(grid.inputs[DEPTH], depth)
-    cdef Py_ssize_t task, band_size = depth * grid.inputs[HEIGHT] * grid.row_in
-    threads = min(threads, grid.planes * bands)
-    cdef Scratch scratch = new_scratch(threads, 8 * (grid.row_in + grid.row_out + band_size))
-    cdef Span band
-    for task in prange(grid.planes * bands, nogil=True, num_threads=threads):
-        band = Span(task % bands * depth, min((task % bands + 1) * depth, grid.inputs[DEPTH]))
-        backward_band(&out[0], &grad[0], &grid, task // bands, band,
+    cdef Bands bands = bands_of(&grid)
+    threads = min(threads, grid.planes * bands.per_plane)
+    cdef Scratch scratch = new_scratch(threads, 8 * (grid.row_in + grid.row_out + bands.size))
+    cdef Py_ssize_t band
+    for band in prange(grid.planes * bands.per_plane, nogil=True, num_threads=threads):
+        backward_band(&out[0], &grad[0], &grid, band_number(&grid, bands, band),
                       <double*>share_of(scratch, threadid()))
     free_scratch(scratch)

@@ -3,8 +3,8 @@
 The loops have no branches, so they vectorise. Rare complex lanes are redone with the math library.
 """
 from cython.parallel cimport prange
-from libc.math cimport NAN, fabs
-from libc.stdint cimport uint64_t
+from libc.math cimport NAN, fabs, fabsf
+from libc.stdint cimport uint32_t, uint64_t
 
 from floats cimport (
     as_real, bits_double, bits_float, double_bits, float_bits, narrow, real, stored,
@@ -40,6 +40,10 @@ cdef extern from * nogil:
 
 cdef enum:
     BLOCK = 256
+
+
+cdef inline real magnitude(real x) noexcept nogil:
+    return fabsf(x) if real is float else fabs(x)
 
 
 cdef inline real nearest(real x) noexcept nogil:
@@ -95,86 +99,126 @@ cdef inline real real_expm1(real x) noexcept nogil:
     return x if x * x < <real>1e-36 else y  # keeps -0 and subnormals
 
 
-cdef inline complex_parts common_exp(double x, double y, bint minus_one, bint full) noexcept nogil:
-    """exp(x + iy), to double precision if `full`. The real part is NaN where that needs more care.
+cdef inline real split_angle(real y, real* r, real* slip) noexcept nogil:
+    """Return `turns`, such that y = turns * pi/2 + r + slip, with |r| <= pi/4 and slip what
+    rounding took from r. r is NaN where y is huge, or so near a multiple of pi/2 that it is unsure.
     """
-    # y = turns * pi/2 + r + slip, with |r| <= pi/4, and slip what rounding took from r.
-    cdef double turns = nearest(y * 0.6366197723675814)
-    cdef double rough = y - turns * HALF_PI[0]
-    cdef double r = rough - turns * HALF_PI[1]
-    cdef double slip = (rough - r) - turns * HALF_PI[1] if full else 0
-    cdef double before = r
-    r -= turns * HALF_PI[2]
-    slip += (before - r) - turns * HALF_PI[2]
-    cdef double t = -r * r
-    cdef double sine, dip  # sin(r), and cos(r) - 1
-    if full:
-        sine = r + (r * t * taylor(t, 3, 2, 8) + slip)
-        dip = 0.5 * t + (t * t * taylor(t, 4, 2, 7) - r * slip)
+    cdef double turns = nearest(y * <real>0.6366197723675814)
+    cdef real huge = 1e5 if real is float else 1e6
+    cdef double rough = y - turns * HALF_PI[0], finer, finest
+    if real is float:  # the spare digits of a double do the work
+        finest = rough - turns * (HALF_PI[1] + HALF_PI[2])
+        r[0] = <float>finest
+        slip[0] = <float>(finest - r[0])
     else:
-        sine = r + r * t * taylor(t, 3, 2, 4)
-        dip = t * taylor(t, 2, 2, 5)
+        finer = rough - turns * HALF_PI[1]
+        finest = finer - turns * HALF_PI[2]
+        slip[0] = ((rough - finer) - turns * HALF_PI[1]) + ((finer - finest) - turns * HALF_PI[2])
+        r[0] = finest if magnitude(finest) >= magnitude(turns) * 1e-17 else NAN
+    r[0] = r[0] if magnitude(y) < huge else <real>NAN
+    return <real>turns
 
-    # Each quarter turn swaps sine and cosine, and changes a sign.
-    cdef uint64_t quarter = double_bits(turns + ROUNDER)
-    cdef uint64_t s = double_bits(sine), c = double_bits(1 + dip)
-    cdef uint64_t swap = (s ^ c) & -(quarter & 1)
-    cdef double sin_y = bits_double(s ^ swap ^ (quarter >> 1 << 63))
-    cdef double cos_y = bits_double(c ^ swap ^ ((quarter + 1) >> 1 << 63))
 
-    cdef double head = 0, tail = 0
-    cdef double scale = power_of_two(split_exp(x, 13 if full else 8, &head, &tail))
-    cdef double modulus = scale * (1 + (head + tail))
-    cdef complex_parts z
-    z.re = modulus * cos_y
-    z.im = y if y == 0 else modulus * sin_y
-    cdef double near_zero
-    if minus_one:  # expm1(x) cos(y) + (cos(y) - 1), where the second term is -2 sin^2(y/2)
-        dip = dip if fabs(sin_y) < cos_y else cos_y - 1
-        near_zero = (((scale - 1) + scale * head) + scale * tail) * cos_y + dip
-        z.re = near_zero if fabs(x) < 1 else z.re - 1
+cdef inline void turn(real turns, real* sine, real* cosine) noexcept nogil:
+    """Each quarter turn swaps sine and cosine, and changes a sign. The count is in the low bits."""
+    cdef uint32_t q, s, c, swap
+    cdef uint64_t wide_q, wide_s, wide_c, wide_swap
+    if real is float:
+        q, s, c = float_bits(turns + ROUNDER_FLOAT), float_bits(sine[0]), float_bits(cosine[0])
+        swap = (s ^ c) & -(q & 1)
+        sine[0] = bits_float(s ^ swap ^ (q >> 1 << 31))
+        cosine[0] = bits_float(c ^ swap ^ ((q + 1) >> 1 << 31))
+    else:
+        wide_q = double_bits(turns + ROUNDER)
+        wide_s, wide_c = double_bits(sine[0]), double_bits(cosine[0])
+        wide_swap = (wide_s ^ wide_c) & -(wide_q & 1)
+        sine[0] = bits_double(wide_s ^ wide_swap ^ (wide_q >> 1 << 63))
+        cosine[0] = bits_double(wide_c ^ wide_swap ^ ((wide_q + 1) >> 1 << 63))
 
-    # Rare: exp(x) is out of range, y is huge, or y is so near a multiple of pi/2 that r is unsure.
-    z.re = z.re if fabs(x) < 700 else NAN
-    z.re = z.re if fabs(y) < 1e6 else NAN
-    if full:
-        z.re = z.re if fabs(r) >= fabs(turns) * 1e-17 else NAN
-    return z
+
+cdef inline void sine_cosine(
+    real* sines, real* cosines, real* dips, const real* y, Py_ssize_t n, bint minus_one
+) noexcept nogil:
+    """With `minus_one`, also the dips: cos(y) - 1, which is -2 sin^2(y/2), to full precision."""
+    cdef real turns[BLOCK]
+    cdef real r, slip, t, sine, cosine, dip, one = 1
+    cdef Py_ssize_t i
+    for i in range(n):
+        turns[i] = split_angle(y[i], &sines[i], &cosines[i])
+    for i in range(n):
+        r, slip = sines[i], cosines[i]
+        t = -r * r
+        sine = r + (r * t * taylor(t, 3, 2, 4 if real is float else 8) + slip)
+        dip = <real>0.5 * t + (t * t * taylor(t, 4, 2, 4 if real is float else 7) - r * slip)
+        cosine = one + dip
+        turn(turns[i], &sine, &cosine)
+        sines[i], cosines[i] = sine, cosine
+        if minus_one:
+            dips[i] = dip if magnitude(sine) < cosine else cosine - one
 
 
 cdef inline void complex_block(
     real* out, const real* z, const real* grad, Py_ssize_t n, bint minus_one
 ) noexcept nogil:
-    """n complex numbers, as pairs of reals. Both precisions are computed in double."""
-    cdef real parts[2 * BLOCK]
+    """n complex numbers, as pairs of reals. Several short loops keep more work in flight than one.
+    """
+    cdef real buffers[5][BLOCK]
+    cdef real* x = buffers[0]
+    cdef real* y = buffers[1]
+    cdef real* re = buffers[2]
+    cdef real* im = buffers[3]
+    cdef real* dips = buffers[4]
+    cdef real k, part, scale, rest, modulus, near_zero, head = 0, tail = 0, one = 1
+    cdef real lowest = -60 if real is float else -500
+    cdef real least = -110 if real is float else -750, most = 88 if real is float else 709
+    cdef Py_ssize_t i
+    for i in range(n):
+        x[i], y[i] = z[2 * i], z[2 * i + 1]
+    sine_cosine(im, re, dips, y, n, minus_one)
+    for i in range(n):
+        k = split_exp(least if least > x[i] else x[i], 7 if real is float else 13, &head, &tail)
+        part = k if k > lowest else lowest
+        scale, rest = power_of_two(part), power_of_two(k - part)  # 2^k itself may be subnormal
+        modulus = scale * (one + (head + tail))
+        modulus = modulus if x[i] < most else <real>NAN
+        im[i] = y[i] if y[i] == 0 else modulus * im[i] * rest
+        if minus_one:  # near zero, expm1(x) cos(y) + (cos(y) - 1)
+            near_zero = (((scale - one) + scale * head) + scale * tail) * re[i] + dips[i]
+            re[i] = near_zero if magnitude(x[i]) < one else modulus * re[i] * rest - one
+        else:
+            re[i] = modulus * re[i] * rest
+    redo_rare_lanes(re, im, x, y, n, minus_one)
+    if grad:
+        times_conjugate(out, grad, re, im, n)
+    else:
+        for i in range(n):
+            out[2 * i], out[2 * i + 1] = re[i], im[i]
+
+
+cdef inline void redo_rare_lanes(
+    real* re, real* im, const real* x, const real* y, Py_ssize_t n, bint minus_one
+) noexcept nogil:
+    """The vector pass leaves NaN in the real part of whatever it could not do."""
     cdef complex_parts w
     cdef Py_ssize_t i
     cdef int rare = 0
     for i in range(n):
-        w = common_exp(z[2 * i], z[2 * i + 1], minus_one, real is double)
-        parts[2 * i], parts[2 * i + 1] = <real>w.re, <real>w.im
-    for i in range(2 * n):
-        rare |= <float>parts[i] != <float>parts[i]
-    if rare:
-        for i in range(n):
-            if parts[2 * i] != parts[2 * i]:
-                w = complex_exp(z[2 * i], z[2 * i + 1], minus_one)
-                parts[2 * i], parts[2 * i + 1] = <real>w.re, <real>w.im
-    if grad:
-        times_conjugate(out, grad, &parts[0], n)
-    else:
-        for i in range(2 * n):
-            out[i] = parts[i]
+        rare |= <float>re[i] != <float>re[i]
+    for i in range(n if rare else 0):
+        if re[i] != re[i]:
+            w = complex_exp(x[i], y[i], minus_one)
+            re[i], im[i] = <real>w.re, <real>w.im
 
 
 cdef inline void times_conjugate(
-    real* out, const real* grad, const real* w, Py_ssize_t n
+    real* out, const real* grad, const real* re, const real* im, Py_ssize_t n
 ) noexcept nogil:
-    cdef real a, b, c, d
+    """out = grad * conj(re + i im)."""
+    cdef real a, b
     cdef Py_ssize_t i
     for i in range(n):
-        a, b, c, d = grad[2 * i], grad[2 * i + 1], w[2 * i], w[2 * i + 1]
-        out[2 * i], out[2 * i + 1] = a * c + b * d, b * c - a * d
+        a, b = grad[2 * i], grad[2 * i + 1]
+        out[2 * i], out[2 * i + 1] = a * re[i] + b * im[i], b * re[i] - a * im[i]
 
 
 cdef inline void real_block(

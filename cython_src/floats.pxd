@@ -68,6 +68,12 @@ cdef inline bfloat16 to_bfloat16(float x) noexcept nogil:
     return (rounded if x == x else bits | 0x400000) >> 16
 
 
+cdef inline float towards_odd(real x) noexcept nogil:
+    """Shorten x to a float that rounds to 16 bits as x does: an inexact one gets an odd last bit."""
+    cdef uint64_t bits = double_bits(x), dropped = (1 << 29) - 1
+    return x if real is float else <float>bits_double((bits | ((bits & dropped) + dropped)) & ~dropped)
+
+
 cdef inline void widen(real* out, const stored* x, Py_ssize_t n) noexcept nogil:
     cdef Py_ssize_t i, done = 0
     if stored is float16 and real is float:
@@ -87,9 +93,9 @@ cdef inline void narrow(stored* out, const real* x, Py_ssize_t n) noexcept nogil
         done = narrow_to_halves(out, x, n)
     for i in range(done, n):
         if stored is float16:
-            out[i] = to_float16(<float>x[i])
+            out[i] = to_float16(towards_odd(x[i]))
         elif stored is bfloat16:
-            out[i] = to_bfloat16(<float>x[i])
+            out[i] = to_bfloat16(towards_odd(x[i]))
         else:
             out[i] = <stored>x[i]
 

@@ -1,16 +1,18 @@
-"""Max pooling in two steps that both vectorise: over a window's rows, then over its columns.
+"""Max pooling: over a window's rows, then over its columns. batches.pxd has the plan.
 
-Every dtype is compared as integer keys, in which NaN is the largest and -0 equals 0.
+Every dtype is compared as integer keys, in which NaN is the largest and -0 equals 0. `best` holds
+keys, and `where` the pixels that they came from, which are `tracked` only if they are needed.
 """
 from cython.parallel cimport prange, threadid
 from libc.stdint cimport INT32_MAX, int8_t, int16_t, int32_t, int64_t
 from libc.string cimport memset
 
-from floats cimport narrow, real, stored, widen
+from batches cimport UNROLL, Batches, Merge, Task, fill_picks, plan_batches, task_number
+from floats cimport as_real, narrow, real, stored
 from scratch cimport Scratch, aligned, ceil_div, free_scratch, new_scratch, share_of
 from windows cimport (
-    DEPTH, HEIGHT, LEVELS, WIDTH, Grid, Row, Span, band_depth, fill_picks, grid_of, next_row,
-    row_count, row_number, widest_window, window, windows_meeting,
+    DEPTH, HEIGHT, LINE, WIDTH, Band, Bands, Grid, Row, Span, band_number, bands_of, grid_of,
+    next_row, row_number, window,
 )
 
 ctypedef fused word:  # an element's bits, or its key
@@ -24,16 +26,15 @@ ctypedef fused place:  # a pixel's offset in its plane
     int64_t
 
 cdef enum:
-    BATCH = 4096  # bytes of keys that are merged at once, so that their levels stay in L1
     CHUNK = 256
 
 cdef struct Job:
-    Grid grid
+    const Batches* plan
+    Task task
     int64_t infinity  # the bits of a float's infinity; 0 for integers
     int64_t flip  # the top bit, for unsigned integers
     Py_ssize_t size  # of the input
-    Py_ssize_t levels  # 1 if the windows are merged one by one instead
-    Py_ssize_t pitch, rows, level_size  # a batch: `rows` rows, `pitch` apart
+    Py_ssize_t* picks
 
 
 cdef inline word largest(word _like) noexcept nogil:
@@ -56,8 +57,9 @@ cdef inline word bits_of(word key, word flip, bint is_float) noexcept nogil:
 
 
 cdef inline word merge_rows(
-    word* best, place* where, const word* upper, const word* lower, place upper_at, place lower_at,
-    const place* columns, Py_ssize_t n, const Job* job, bint fresh, bint is_float, bint tracked,
+    word* restrict best, place* restrict where, const word* upper, const word* lower,
+    place upper_at, place lower_at, const place* columns, Py_ssize_t n, const Job* job,
+    bint fresh, bint is_float, bint tracked,
 ) noexcept nogil:
     """Merge two input rows into `best`. Return nonzero if a -0 is among them."""
     cdef word infinity = <word>job.infinity, flip = <word>job.flip
@@ -85,158 +87,177 @@ cdef inline bint max_over_rows(
     word* best, place* where, const word* x, const place* columns, Row row, const Job* job,
     bint is_float, bint tracked,
 ) noexcept nogil:
-    """Step one: in each column, the maximum over the rows of one output row's windows."""
-    cdef const Grid* grid = &job.grid
+    """In each column, take the maximum over the input rows that one output row covers."""
+    cdef const Grid* grid = &job.plan.grid
     cdef Span depths = window(grid, row.plane, DEPTH, row.depth)
     cdef Span heights = window(grid, row.plane, HEIGHT, row.height)
     if grid.inputs[HEIGHT] == 1:  # then the depths are adjacent rows, and can go in pairs
         depths, heights = Span(0, 1), depths
-    cdef const word* plane = x + row.plane * grid.plane_in
-    cdef Py_ssize_t depth, upper, lower, last, n, width = grid.inputs[WIDTH]
-    cdef bint fresh = True, negative_zero = False
+    cdef Py_ssize_t start = row.plane * grid.plane_in + job.task.columns.start * grid.channels
+    cdef Py_ssize_t depth, upper, lower, last, n, pixels = grid.inputs[LINE] * grid.inputs[WIDTH]
+    cdef const word* above
+    cdef const word* below
+    cdef word negative_zero = 0
+    cdef bint fresh = True
     for depth in range(depths.start, depths.stop):
         upper = depth * grid.inputs[HEIGHT] + heights.start
         last = depth * grid.inputs[HEIGHT] + heights.stop - 1
-        # Run on into the next row for the sake of whole vectors, unless the array ends there.
-        n = job.pitch if plane + last * grid.row_in + job.pitch <= x + job.size else grid.row_in
+        n = job.plan.pitch  # run on for the sake of whole vectors, unless the array ends there
+        n = n if start + last * grid.row_in + n <= job.size else job.task.size_in
         while upper <= last:
             lower = min(upper + 1, last)
+            above, below = x + start + upper * grid.row_in, x + start + lower * grid.row_in
             if fresh:
-                negative_zero |= 0 != merge_rows(
-                    best, where, plane + upper * grid.row_in, plane + lower * grid.row_in,
-                    <place>(upper * width), <place>(lower * width), columns, n, job,
-                    True, is_float, tracked)
+                negative_zero |= merge_rows(
+                    best, where, above, below, <place>(upper * pixels), <place>(lower * pixels),
+                    columns, n, job, True, is_float, tracked)
             else:
-                negative_zero |= 0 != merge_rows(
-                    best, where, plane + upper * grid.row_in, plane + lower * grid.row_in,
-                    <place>(upper * width), <place>(lower * width), columns, n, job,
-                    False, is_float, tracked)
+                negative_zero |= merge_rows(
+                    best, where, above, below, <place>(upper * pixels), <place>(lower * pixels),
+                    columns, n, job, False, is_float, tracked)
             fresh = False
             upper += 2
-    return negative_zero
+    return negative_zero != 0
 
 
 cdef inline void merge_columns(
-    word* best, place* where, Py_ssize_t into, Py_ssize_t left, Py_ssize_t right, Py_ssize_t n,
-    bint tracked,
+    word* restrict best, place* restrict where, const word* left, const place* left_where,
+    const word* right, const place* right_where, Py_ssize_t n, bint fresh, bint tracked,
 ) noexcept nogil:
-    """Merge two runs of keys. The one on the right can win a tie, if it is from an earlier row."""
+    """Merge `right` with `left` if `fresh`, or else with what `best` holds already."""
     cdef word a, b
     cdef place a_at, b_at
     cdef Py_ssize_t c
     for c in range(n):
-        a, b = best[left + c], best[right + c]
-        best[into + c] = max(a, b)
-        if tracked:
-            a_at, b_at = where[left + c], where[right + c]
-            where[into + c] = b_at if (b > a) | ((b == a) & (b_at < a_at)) else a_at
+        a, b = left[c] if fresh else best[c], right[c]
+        best[c] = max(a, b)
+        if tracked:  # the right one can win a tie, if it is from an earlier row
+            a_at, b_at = left_where[c] if fresh else where[c], right_where[c]
+            where[c] = b_at if (b > a) | ((b == a) & (b_at < a_at)) else a_at
+
+
+cdef inline void merge(
+    word* best, place* where, Merge at, Py_ssize_t n, bint fresh, bint tracked
+) noexcept nogil:
+    merge_columns(best + at.into, where + at.into, best + at.left, where + at.left,
+                  best + at.right, where + at.right, n, fresh, tracked)
+
+
+cdef inline void look_up(word* best, place* where, Py_ssize_t rows, const Job* job,
+                         bint tracked) noexcept nogil:
+    """Build the levels of a batch, and pick each window's maximum from them."""
+    cdef const Batches* plan = job.plan
+    cdef const Py_ssize_t* picks = job.picks
+    cdef Py_ssize_t i, j, pick, results = plan.results
+    for i in range(plan.merge_count):
+        merge(best, where, plan.merges[i], rows * plan.pitch, True, tracked)
+    for i in range(ceil_div(rows * job.task.size_out, UNROLL)):
+        for j in range(UNROLL):
+            pick = picks[i * UNROLL + j]
+            best[results + i * UNROLL + j] = best[pick]
+            if tracked:
+                where[results + i * UNROLL + j] = where[pick]
+
+
+cdef inline void merge_windows(
+    word* best, place* where, Row row, Py_ssize_t rows, const Job* job, Py_ssize_t channels,
+    bint tracked,
+) noexcept nogil:
+    """Merge the columns of each window of a batch in turn."""
+    cdef const Batches* plan = job.plan
+    cdef Py_ssize_t r, j, column, origin, into = plan.results
+    cdef Merge ends
+    cdef Span span
+    for r in range(rows):
+        origin = r * plan.pitch - job.task.columns.start * channels
+        for j in range(job.task.windows.start, job.task.windows.stop):
+            span = window(&plan.grid, row.plane, WIDTH, j)
+            ends = Merge(into, origin + span.start * channels, origin + (span.stop - 1) * channels)
+            merge(best, where, ends, channels, True, tracked)
+            for column in range(span.start + 1, span.stop - 1):
+                merge(best, where, Merge(into, 0, origin + column * channels), channels, False,
+                      tracked)
+            into += channels
+        next_row(&plan.grid, &row)
 
 
 cdef inline void max_over_columns(
-    word* out, int64_t* mask, word* best, place* where, Py_ssize_t* picks, Row row,
-    Py_ssize_t rows, const Job* job, bint tracked,
+    word* best, place* where, Row first, Py_ssize_t rows, const Job* job, bint tracked
 ) noexcept nogil:
-    """Step two: the maximum over each window's columns, for a batch of rows."""
-    cdef const Grid* grid = &job.grid
-    cdef Py_ssize_t r, j, level, column, channel, at, spot = job.level_size
-    cdef Py_ssize_t channels = grid.channels, n = grid.row_out, picked_plane = -1
-    cdef Span span
-    for level in range(1, job.levels):
-        merge_columns(best, where, level * job.level_size, (level - 1) * job.level_size,
-                      level * channels, rows * job.pitch, tracked)
-    for r in range(rows):
-        at = r * job.pitch
-        if job.levels > 1:
-            if grid.table_stride and row.plane != picked_plane:
-                picked_plane = row.plane
-                fill_picks(picks, grid, row.plane, job.level_size)
-            for j in range(n):
-                out[r * n + j] = best[at + picks[j]]
-                if tracked:
-                    mask[r * n + j] = where[at + picks[j]]
-        else:  # wide windows, or enough channels to fill the vectors
-            for j in range(grid.outputs[WIDTH]):
-                span = window(grid, row.plane, WIDTH, j)
-                merge_columns(best, where, spot, at + span.start * channels,
-                              at + (span.stop - 1) * channels, channels, tracked)
-                for column in range(span.start + 1, span.stop - 1):
-                    merge_columns(best, where, spot, spot, at + column * channels, channels,
-                                  tracked)
-                for channel in range(channels):
-                    out[r * n + j * channels + channel] = best[spot + channel]
-                if tracked:
-                    for channel in range(channels):
-                        mask[r * n + j * channels + channel] = where[spot + channel]
-        next_row(grid, &row)
+    if job.plan.levelled:
+        look_up(best, where, rows, job, tracked)
+    elif job.plan.grid.channels == 1:
+        merge_windows(best, where, first, rows, job, 1, tracked)
+    else:
+        merge_windows(best, where, first, rows, job, job.plan.grid.channels, tracked)
 
 
 cdef inline bint pool_batch(
-    word* out, int64_t* mask, const word* x, word* best, place* where, const place* columns,
-    Py_ssize_t* picks, Row first, Py_ssize_t rows, const Job* job, bint is_float, bint tracked,
+    word* out, const word* x, word* best, place* where, const place* columns, Row first,
+    Py_ssize_t rows, const Job* job, bint tracked,
 ) noexcept nogil:
     """Pool some rows. Return whether a -0 or a NaN may have lost its exact bits on the way."""
+    cdef const Batches* plan = job.plan
     cdef Row row = first
-    cdef Py_ssize_t r, i
-    cdef bint negative_zero = False
-    cdef word flip = <word>job.flip, top = 0
+    cdef Py_ssize_t r, i, at
+    cdef bint negative_zero = False, is_float = sizeof(word) > 1 and job.infinity != 0
     for r in range(rows):
-        negative_zero |= max_over_rows(
-            best + r * job.pitch, where + r * job.pitch, x, columns, row, job, is_float, tracked)
-        next_row(&job.grid, &row)
-    max_over_columns(out, mask, best, where, picks, first, rows, job, tracked)
-    for i in range(rows * job.grid.row_out):
-        top = max(top, out[i])
-        out[i] = bits_of(out[i], flip, is_float)
+        at = r * plan.pitch
+        if is_float:
+            negative_zero |= max_over_rows(
+                best + at, where + at, x, columns, row, job, True, tracked)
+        else:
+            max_over_rows(best + at, where + at, x, columns, row, job, False, tracked)
+        next_row(&plan.grid, &row)
+    max_over_columns(best, where, first, rows, job, tracked)
+
+    cdef const word* keys = best + plan.results
+    cdef word flip = <word>job.flip, top = 0
+    for i in range(rows * job.task.size_out):
+        top = max(top, keys[i])
+        out[i] = bits_of(keys[i], flip, is_float)
     return is_float and (negative_zero or top == largest(top))
 
 
-cdef void pool_rows(
-    word* out, int64_t* mask, const word* x, Py_ssize_t start, Py_ssize_t stop, Job job,
-    place* columns,
-) noexcept nogil:
-    """One thread's work. Its scratch memory begins with `columns`."""
-    cdef const Grid* grid = &job.grid
-    cdef Py_ssize_t cells = max(job.levels, 2) * job.level_size, n = grid.row_out
-    cdef place* where = columns + job.pitch
-    cdef word* best = <word*>aligned(<size_t>(where + cells))
-    cdef Py_ssize_t* picks = <Py_ssize_t*>aligned(<size_t>(best + cells))
-    cdef int64_t* own_mask = <int64_t*>(picks + n)
-    cdef Py_ssize_t i, rows
-    for i in range(job.pitch):
-        columns[i] = <place>(i // grid.channels if grid.channels > 1 else i)
-    fill_picks(picks, grid, 0, job.level_size)
-
-    cdef word* y
-    cdef int64_t* winners
-    cdef Row row
-    cdef bint unsure
-    while start < stop:
-        rows, row = min(job.rows, stop - start), row_number(grid, start)
-        y, winners = out + start * n, mask + start * n if mask else own_mask
-        if not job.infinity and mask:
-            pool_batch(y, winners, x, best, where, columns, picks, row, rows, &job, False, True)
-        elif not job.infinity:
-            pool_batch(y, winners, x, best, where, columns, picks, row, rows, &job, False, False)
-        elif mask or pool_batch(
-            y, winners, x, best, where, columns, picks, row, rows, &job, True, False
-        ):
-            unsure = pool_batch(
-                y, winners, x, best, where, columns, picks, row, rows, &job, True, True)
-            if unsure:
-                copy_winners(y, winners, x, row, rows, grid)
-        start += rows
-
-
 cdef inline void copy_winners(
-    word* out, const int64_t* mask, const word* x, Row row, Py_ssize_t rows, const Grid* grid
+    word* out, const place* winners, const word* x, Row row, Py_ssize_t rows, const Job* job
 ) noexcept nogil:
-    cdef Py_ssize_t _r, _j, channel, i = 0
-    for _r in range(rows):
-        for _j in range(grid.outputs[WIDTH]):
-            for channel in range(grid.channels):
-                out[i] = x[row.plane * grid.plane_in + mask[i] * grid.channels + channel]
-                i += 1
+    cdef const Grid* grid = &job.plan.grid
+    cdef Py_ssize_t r, i, channel = 0, n = job.task.size_out
+    for r in range(rows):
+        for i in range(r * n, (r + 1) * n):
+            out[i] = x[row.plane * grid.plane_in + winners[i] * grid.channels + channel]
+            channel = channel + 1 if channel + 1 < grid.channels else 0
         next_row(grid, &row)
+
+
+cdef void pool_task(
+    word* out, int64_t* mask, const word* x, Job job, Task task, place* columns
+) noexcept nogil:
+    """Pool one strip of some rows. The thread's scratch memory begins with `columns`."""
+    cdef const Batches* plan = job.plan
+    cdef const Grid* grid = &plan.grid
+    cdef place* where = <place*>aligned(<size_t>(columns + plan.pitch))
+    cdef word* best = <word*>(where + plan.cells)
+    job.task, job.picks = task, <Py_ssize_t*>(best + plan.cells)
+    cdef Py_ssize_t i, at, rows, start = task.start
+    cdef Row row
+    for i in range(plan.pitch):
+        columns[i] = <place>(task.columns.start + (i // grid.channels if grid.channels > 1 else i))
+    while start < task.stop:
+        rows, row = min(plan.rows, task.stop - start), row_number(grid, start)
+        if plan.levelled and (start == task.start or grid.table_stride):
+            fill_picks(job.picks, NULL, plan, &task, row, rows)
+        at = start * grid.row_out + task.windows.start * grid.channels
+        # With no mask to fill, track only after a quicker try without has met a -0 or a NaN.
+        if mask or place is int64_t or pool_batch(
+            out + at, x, best, where, columns, row, rows, &job, False
+        ):
+            if pool_batch(out + at, x, best, where, columns, row, rows, &job, True):
+                copy_winners(out + at, where + plan.results, x, row, rows, &job)
+        for i in range(rows * task.size_out if mask else 0):
+            mask[at + i] = where[plan.results + i]
+        start += rows
 
 
 def max_pool(
@@ -244,69 +265,64 @@ def max_pool(
     int threads,
 ):
     """Pool the bits of floats with this infinity, or of integers. mask may be None."""
+    cdef Batches plan
+    threads = plan_batches(
+        &plan, grid_of(windows), max(4, sizeof(word)), max(8, 32 // sizeof(word)), threads)
     cdef Job job
-    job.grid, job.size = grid_of(windows), x.shape[0]
+    job.plan, job.size = &plan, x.shape[0]
     job.infinity, job.flip = infinity, ~largest(<word>0) if unsigned_ else 0
-    job.levels = widest_window(&job.grid)
-    job.levels = 1 if job.levels > LEVELS or job.grid.channels >= 16 else max(job.levels, 2)
-    cdef Py_ssize_t lanes = max(8, 32 // sizeof(word)), total = row_count(&job.grid)
-    job.pitch = ceil_div(job.grid.row_in, lanes) * lanes
-    job.rows = min(total, max(1, BATCH // (job.pitch * <Py_ssize_t>max(4, sizeof(word)))))
-    job.level_size = aligned(job.rows * job.pitch + job.levels * job.grid.channels)
-
-    threads = min(threads, total)
-    cdef Py_ssize_t cells = max(job.levels, 2) * job.level_size
+    cdef bint huge = plan.grid.plane_in > INT32_MAX - plan.pitch
     cdef Scratch scratch = new_scratch(
-        threads, 8 * (job.pitch + cells + (job.rows + 1) * job.grid.row_out)
-        + sizeof(word) * cells + 128
-    )
+        threads, (8 if huge else 4) * (plan.pitch + plan.cells) + sizeof(word) * plan.cells
+        + 8 * plan.picks + 64)
     cdef int64_t* winners = NULL if mask is None else &mask[0]
-    cdef Py_ssize_t part, start, stop
-    for part in prange(threads, nogil=True, num_threads=threads):
-        start, stop = total * part // threads, total * (part + 1) // threads
-        if job.grid.plane_in <= INT32_MAX:
-            pool_rows(&out[0], winners, &x[0], start, stop, job, <int32_t*>share_of(scratch, part))
+    cdef Py_ssize_t task
+    for task in prange(plan.parts * plan.strips, nogil=True, num_threads=threads):
+        if huge:
+            pool_task(&out[0], winners, &x[0], job, task_number(&plan, task),
+                      <int64_t*>share_of(scratch, threadid()))
         else:
-            pool_rows(&out[0], winners, &x[0], start, stop, job, <int64_t*>share_of(scratch, part))
+            pool_task(&out[0], winners, &x[0], job, task_number(&plan, task),
+                      <int32_t*>share_of(scratch, threadid()))
     free_scratch(scratch)
 
 
 cdef inline void add_to_winners(
-    real* sums, Py_ssize_t size, Py_ssize_t skipped, const stored* grad, const int64_t* mask,
-    Py_ssize_t n, Py_ssize_t channels,
+    real* sums, Py_ssize_t size, Py_ssize_t skipped, const real* grad, const int64_t* mask,
+    Py_ssize_t pixels, Py_ssize_t channels,
 ) noexcept nogil:
-    """Add n gradients to those of their winners that lie in a band, `skipped` into the plane."""
-    cdef real chunk[CHUNK]
-    cdef Py_ssize_t i, done = 0, channel = 0
+    """Add gradients to those of their winners that lie in a band, `skipped` into the plane."""
+    cdef Py_ssize_t pixel, channel
     cdef size_t at
-    while done < n:
-        widen(&chunk[0], grad + done, min(CHUNK, n - done))
-        for i in range(min(CHUNK, n - done)):
-            at = mask[done + i] * channels + channel - skipped
+    for pixel in range(pixels):
+        for channel in range(channels):
+            at = mask[pixel * channels + channel] * channels + channel - skipped
             if at < <size_t>size:
-                sums[at] += chunk[i]
-            channel = channel + 1 if channel + 1 < channels else 0
-        done += CHUNK
+                sums[at] += grad[pixel * channels + channel]
 
 
 cdef inline void backward_band(
-    stored* out, const stored* grad, const int64_t* mask, const Grid* grid, Py_ssize_t plane,
-    Span band, real* sums,
+    stored* out, const stored* grad, const int64_t* mask, const Grid* grid, Band band,
+    real* scratch,
 ) noexcept nogil:
     cdef Py_ssize_t slice_in = grid.inputs[HEIGHT] * grid.row_in
-    cdef Py_ssize_t slice_out = grid.outputs[HEIGHT] * grid.row_out
-    cdef Py_ssize_t skipped = band.start * slice_in, size = (band.stop - band.start) * slice_in
-    cdef Span meeting = windows_meeting(grid, plane, band)
-    cdef Py_ssize_t first = plane * grid.plane_out + meeting.start * slice_out
-    cdef Py_ssize_t n = (meeting.stop - meeting.start) * slice_out
-    out += plane * grid.plane_in + skipped
-    if sizeof(stored) == sizeof(real):
-        sums = <real*>out
+    cdef Py_ssize_t skipped = band.depths.start * slice_in
+    cdef Py_ssize_t size = band.depths.stop * slice_in - skipped
+    cdef Py_ssize_t slice_pixels = grid.outputs[HEIGHT] * grid.outputs[WIDTH]
+    cdef Py_ssize_t n, at, channels = grid.channels, pixel = band.windows.start * slice_pixels
+    out += band.plane * grid.plane_in + skipped
+    cdef real* sums = <real*>out if sizeof(stored) == sizeof(real) else scratch
+    cdef const real* grads
     memset(sums, 0, size * sizeof(real))
-    if grid.channels == 1:
-        add_to_winners(sums, size, skipped, grad + first, mask + first, n, 1)
-    else:
-        add_to_winners(sums, size, skipped, grad + first, mask + first, n, grid.channels)
+    while pixel < band.windows.stop * slice_pixels:
+        n = min(CHUNK, band.windows.stop * slice_pixels - pixel)
+        at = band.plane * grid.plane_out + pixel * channels
+        grads = as_real(grad + at, sums + size, n * channels)
+        if channels == 1:
+            add_to_winners(sums, size, skipped, grads, mask + at, n, 1)
+        else:
+            add_to_winners(sums, size, skipped, grads, mask + at, n, channels)
+        pixel += n
     if sizeof(stored) < sizeof(real):
         narrow(out, sums, size)
 
@@ -316,17 +332,15 @@ def max_pool_backward(
 ):
     """Clear a band of the input's gradient and add to it while it is in cache."""
     cdef Grid grid = grid_of(windows)
-    cdef Py_ssize_t depth = band_depth(&grid), bands = ceil_div(grid.inputs[DEPTH], depth)
-    cdef Py_ssize_t band_size = depth * grid.inputs[HEIGHT] * grid.row_in
-    threads = min(threads, grid.planes * bands)
-    cdef Scratch scratch = new_scratch(threads, 4 * band_size if sizeof(stored) == 2 else 0)
-    cdef Py_ssize_t task
-    cdef Span band
-    for task in prange(grid.planes * bands, nogil=True, num_threads=threads):
-        band = Span(task % bands * depth, min((task % bands + 1) * depth, grid.inputs[DEPTH]))
+    cdef Bands bands = bands_of(&grid)
+    threads = min(threads, grid.planes * bands.per_plane)
+    cdef Py_ssize_t band, widened = bands.size + min(CHUNK * grid.channels, grid.plane_out)
+    cdef Scratch scratch = new_scratch(threads, 4 * widened if sizeof(stored) == 2 else 0)
+    for band in prange(grid.planes * bands.per_plane, nogil=True, num_threads=threads):
         if stored is double:
-            backward_band(&out[0], &grad[0], &mask[0], &grid, task // bands, band, <double*>NULL)
+            backward_band(&out[0], &grad[0], &mask[0], &grid, band_number(&grid, bands, band),
+                          <double*>NULL)
         else:
-            backward_band(&out[0], &grad[0], &mask[0], &grid, task // bands, band,
+            backward_band(&out[0], &grad[0], &mask[0], &grid, band_number(&grid, bands, band),
                           <float*>share_of(scratch, threadid()))
     free_scratch(scratch)

@@ -52,15 +52,21 @@ def pseudorandom_windows(
     int threads,
 ):
     """Fill the table, given one u for each plane and axis. A kernel of 0 means none."""
-    cdef Py_ssize_t plane, axis, rank = len(lengths), at = 0
-    cdef int64_t n, m, k
+    cdef Py_ssize_t plane, axis, at, rank = len(lengths)
+    cdef int64_t n[64]
+    cdef int64_t m[64]
+    cdef int64_t k[64]
+    cdef float one_u
     for axis in range(rank):
-        n, m, k = lengths[axis], counts[axis], kernels[axis]
-        for plane in prange(table.shape[0], nogil=True, num_threads=threads):
-            if k:
-                kernel_windows(&table[plane, 0, at], &table[plane, 1, at], n, m, k,
-                               <float>u[plane * rank + axis])
+        n[axis], m[axis], k[axis] = lengths[axis], counts[axis], kernels[axis]
+    for plane in prange(table.shape[0], nogil=True, num_threads=threads):
+        at = 0
+        for axis in range(rank):
+            one_u = <float>u[plane * rank + axis]
+            if k[axis]:
+                kernel_windows(
+                    &table[plane, 0, at], &table[plane, 1, at], n[axis], m[axis], k[axis], one_u)
             else:
-                disjoint_windows(&table[plane, 0, at], &table[plane, 1, at], n, m,
-                                 <float>u[plane * rank + axis], overlapping)
-        at += m
+                disjoint_windows(
+                    &table[plane, 0, at], &table[plane, 1, at], n[axis], m[axis], one_u, overlapping)
+            at = at + m[axis]

@@ -77,40 +77,43 @@ cdef inline void rrelu_block(
     stored* out, const stored* x, const stored* grad, const stored* given, stored* noise,
     Py_ssize_t start, Py_ssize_t n, Slopes slopes, real one,
 ) noexcept nogil:
-    cdef real buffers[3][BLOCK]
+    cdef real slope[BLOCK]
+    cdef real wide_x[BLOCK]  # these four are for 16-bit data
+    cdef real wide_grad[BLOCK]
+    cdef real wide_out[BLOCK]
     cdef stored rounded[BLOCK]
-    cdef real* slope = buffers[0]
+    cdef const real* chosen = slope
     cdef Py_ssize_t i
     if given:
-        widen(slope, given + start, n)
+        chosen = as_real(given + start, &slope[0], n)
     elif slopes.drawn:
         for i in range(0, n * <Py_ssize_t>sizeof(stored), 64):  # memory works while Philox does
             prefetch(<const char*>(x + start + BLOCK) + i)
             prefetch(<const char*>(out + start + BLOCK) + i)
         if slopes.divisor:
-            draw_slopes(slope, n, slopes.offset + start, slopes, True)
+            draw_slopes(&slope[0], n, slopes.offset + start, slopes, True)
         else:
-            draw_slopes(slope, n, slopes.offset + start, slopes, False)
+            draw_slopes(&slope[0], n, slopes.offset + start, slopes, False)
         if sizeof(stored) < sizeof(real):  # the slope is rounded first, then multiplied
-            narrow(&rounded[0], slope, n)
-            widen(slope, &rounded[0], n)
+            narrow(&rounded[0], &slope[0], n)
+            widen(&slope[0], &rounded[0], n)
     else:
         for i in range(n):
             slope[i] = <real>slopes.lower
 
-    cdef const real* sign = as_real(x + start, &buffers[1][0], n)
-    cdef const real* source = as_real(grad + start, &buffers[2][0], n) if grad else sign
-    cdef real* product = <real*>(out + start) if sizeof(stored) == sizeof(real) else buffers[2]
+    cdef const real* sign = as_real(x + start, &wide_x[0], n)
+    cdef const real* source = as_real(grad + start, &wide_grad[0], n) if grad else sign
+    cdef real* product = <real*>(out + start) if sizeof(stored) == sizeof(real) else &wide_out[0]
     cdef real factor
     for i in range(n):
-        factor = slope[i]
+        factor = chosen[i]
         factor = factor if sign[i] < 0 else one
         slope[i] = factor
         product[i] = source[i] * factor
     if sizeof(stored) < sizeof(real):
         narrow(out + start, product, n)
     if noise:
-        narrow(noise + start, slope, n)
+        narrow(noise + start, &slope[0], n)
 
 
 def rrelu(

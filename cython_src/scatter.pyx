@@ -8,12 +8,17 @@ from libc.stdint cimport (
 )
 from libc.string cimport memcpy, memset
 
+from floats cimport bits_double, bits_float, double_bits, float_bits
 from scratch cimport Scratch, aligned, free_scratch, new_scratch, share_of
-from tiles cimport Dim, Plan, Tile, cut, index_at, make_plan, tile_number, tile_size
+from tiles cimport Dim, Plan, Tile, cut, index_at, make_plan, tile_number, tile_size, turned
 
 cdef extern from * nogil:
     ctypedef long long int128 "__int128"  # holds the exact sum of any integers
     bint unlikely(bint condition)
+
+ctypedef fused complexes:
+    float complex
+    double complex
 
 ctypedef fused inexact:
     float
@@ -42,6 +47,10 @@ ctypedef fused item:  # any element, as so many bytes
     int64_t
     double complex
 
+ctypedef fused index_type:
+    int32_t
+    int64_t
+
 cdef enum Step:
     ASSIGN, ADD, MUL, MEAN, AMIN, AMAX,  # the reductions
     RESET, COUNT, GATHER, GATHER_LAST, COUNT_TIES, GATHER_TIES, PREFIXES, SUFFIXES
@@ -53,7 +62,6 @@ cdef struct Work:  # what a sweep may touch, besides the cells
     void* results
     double* counts  # one for each cell
     void* extra
-    double start  # what RESET writes
     bint counted  # is MUL to start each cell from its first member?
 
 
@@ -62,7 +70,7 @@ cdef inline bint equal(number a, number b) noexcept nogil:
 
 
 cdef inline number conjugate(number x) noexcept nogil:
-    if number is float or number is double or number not in inexact:
+    if number not in complexes:
         return x
     else:
         return x.conjugate()
@@ -79,7 +87,7 @@ cdef inline void visit(Step step, number* cells, Work* w, Py_ssize_t c, Py_ssize
     elif step == ADD:
         cells[c] += values[p]
     elif step == MUL:
-        if number in inexact and number is not float and number is not double:
+        if number in complexes:
             if w.counted:  # complex numbers have no neutral factor: 1 * (inf + 0j) has a NaN
                 cells[c] = cells[c] * values[p] if w.counts[c] else values[p]
                 w.counts[c] = 1
@@ -92,14 +100,12 @@ cdef inline void visit(Step step, number* cells, Work* w, Py_ssize_t c, Py_ssize
         else:
             (<int128*>w.extra)[c] += values[p]
     elif step == AMIN or step == AMAX:
-        if number is float or number is double or number not in inexact:
+        if number not in complexes:
             old, new = cells[c], values[p]
             old = new if (new < old if step == AMIN else new > old) else old
             cells[c] = new if new != new else old
     elif step == RESET:
-        cells[c] = <number>w.start
-        if number in inexact and number is not float and number is not double:
-            cells[c].imag = w.start
+        cells[c] = values[0]
     elif step == COUNT:
         w.counts[c] += 1
     elif step == GATHER:
@@ -109,7 +115,7 @@ cdef inline void visit(Step step, number* cells, Work* w, Py_ssize_t c, Py_ssize
         results[p] = cells[c]
         cells[c] = 0
     elif step == COUNT_TIES:
-        w.counts[c] += equal(values[p], extra[c])
+        w.counts[c] += <int>equal(values[p], extra[c])
     elif step == GATHER_TIES:
         results[p] = kept_if(equal(values[p], extra[c]), cells[c])
     elif step == PREFIXES:  # the product of the members before this one
@@ -121,60 +127,113 @@ cdef inline void visit(Step step, number* cells, Work* w, Py_ssize_t c, Py_ssize
 
 
 cdef inline number kept_if(bint condition, number x) noexcept nogil:
-    """x or 0, by a look-up: a branch on random data is mispredicted half of the time."""
-    cdef number choices[2]
-    choices[0], choices[1] = 0, x
-    return choices[condition]
+    """x or 0, by masking its bits: a branch on random data is mispredicted half of the time."""
+    if number is float:
+        return bits_float(float_bits(x) & -<uint32_t>condition)
+    elif number is double:
+        return bits_double(double_bits(x) & -<uint64_t>condition)
+    else:
+        return x if condition else 0
 
 
-cdef inline bint sweep_line(
-    Step step, number* cells, Work* w, const Tile* tile, Dim line, Py_ssize_t cell,
-    Py_ssize_t index, Py_ssize_t value, Py_ssize_t pitch, bint wide,
+cdef inline Py_ssize_t sweep_line(
+    Step step, number* cells, Work* w, const index_type* indices, Dim line, Py_ssize_t cell,
+    Py_ssize_t value, Py_ssize_t pitch, size_t lane,
 ) noexcept nogil:
-    """Visit a line of positions, each with an index of its own."""
+    """Visit a line of positions for as long as their indices lie in [0, lane). Return how many."""
     cdef Py_ssize_t i, target
     for i in range(line.length):
-        target = index_at(tile, index + i * line.index, wide)
-        if unlikely(<size_t>target >= <size_t>tile.lane):
-            return False
+        target = indices[i * line.index]
+        if unlikely(<size_t>target >= lane):
+            return i
         visit(step, cells, w, cell + i * line.cell + target * pitch, value + i * line.value)
-    return True
+    return line.length
+
+
+cdef inline Py_ssize_t sweep_plain_line(
+    Step step, number* cells, Work* w, const index_type* indices, Dim line, Py_ssize_t cell,
+    Py_ssize_t value, Py_ssize_t pitch, size_t lane,
+) noexcept nogil:
+    """The same for the two usual layouts, whose constant strides make the loop half as long."""
+    cdef Py_ssize_t way = -1 if runs_backwards(step) else 1
+    if line.cell == 0 and pitch == 1 and line.index == way and line.value == way:
+        return sweep_line(
+            step, cells, w, indices, Dim(line.length, 0, way, way), cell, value, 1, lane)
+    if line.cell == way and line.index == way and line.value == way:
+        return sweep_line(
+            step, cells, w, indices, Dim(line.length, way, way, way), cell, value, pitch, lane)
+    return 0
+
+
+cdef inline bint runs_backwards(Step step) noexcept nogil:
+    return step == GATHER_LAST or step == SUFFIXES
 
 
 cdef inline bint sweep(Step step, number* cells, Work w, Tile tile) noexcept nogil:
     """Visit every position of a tile. Return False on meeting a bad index."""
-    cdef Py_ssize_t row, j, i, cell, index, value, target
-    cdef Dim line, along = tile.along, columns = tile.columns
-    if step == GATHER_LAST or step == SUFFIXES:
-        tile.index += (along.length - 1) * along.index
-        tile.value += (along.length - 1) * along.value
-        along.index, along.value = -along.index, -along.value
-    cdef Py_ssize_t pitch = along.cell
-    along.cell = 0
-    # A line runs along the columns, or if there are none, along the indexed axis itself.
-    if columns.length == 1:
-        line, along = along, columns
-    else:
-        line = columns
-    for row in range(tile.rows.length):
-        cell = row * tile.rows.cell
-        for j in range(along.length):
-            index = tile.index + row * tile.rows.index + j * along.index
-            value = tile.value + row * tile.rows.value + j * along.value
+    cdef Py_ssize_t row, j, i, done, cell, index, value, target, pitch = tile.along.cell
+    cdef Dim rows = tile.rows, lines = tile.along, line = tile.columns
+    tile.cell = lines.cell = 0
+    if runs_backwards(step):  # only `along` has to turn, but memory streams best in one direction
+        rows, lines = turned(&tile, rows), turned(&tile, lines)
+        if not tile.runs:
+            line = turned(&tile, line)
+    if line.length == 1:  # with no columns, a line runs along the indexed axis itself
+        line, lines = lines, line
+    for row in range(rows.length):
+        cell = tile.cell + row * rows.cell
+        for j in range(lines.length):
+            index = tile.index + row * rows.index + j * lines.index
+            value = tile.value + row * rows.value + j * lines.value
             if tile.runs:  # one index for the whole line, which then vectorises
-                target = index_at(&tile, index, tile.wide_indices)
+                target = index_at(&tile, index)
                 if <size_t>target >= <size_t>tile.lane:
                     return False
                 target -= tile.band_start
-                if <size_t>target < <size_t>tile.band:
-                    for i in range(columns.length):
-                        visit(step, cells, &w, cell + target * pitch + i, value + i * columns.value)
-            elif tile.wide_indices:
-                if not sweep_line(step, cells, &w, &tile, line, cell, index, value, pitch, True):
+                for i in range(line.length if <size_t>target < <size_t>tile.band else 0):
+                    visit(step, cells, &w, cell + target * pitch + i, value + i)
+                continue
+            if tile.wide_indices:
+                done = sweep_plain_line(step, cells, &w, <const int64_t*>tile.indices + index,
+                                        line, cell, value, pitch, tile.lane)
+            else:
+                done = sweep_plain_line(step, cells, &w, <const int32_t*>tile.indices + index,
+                                        line, cell, value, pitch, tile.lane)
+            for i in range(done, line.length):  # any strides, and negative indices
+                target = index_at(&tile, index + i * line.index)
+                if unlikely(<size_t>target >= <size_t>tile.lane):
                     return False
-            elif not sweep_line(step, cells, &w, &tile, line, cell, index, value, pitch, False):
-                return False
+                visit(step, cells, &w, cell + i * line.cell + target * pitch, value + i * line.value)
     return True
+
+
+cdef bint move_items(Step step, item* cells, Work w, const Tile* tile) noexcept nogil:
+    if step == ASSIGN:
+        return sweep(ASSIGN, cells, w, tile[0])
+    if step == RESET:
+        return sweep(RESET, cells, w, tile[0])
+    if step == GATHER:
+        return sweep(GATHER, cells, w, tile[0])
+    return sweep(GATHER_LAST, cells, w, tile[0])
+
+
+cdef inline bint move(Step step, number* cells, Work w, const Tile* tile) noexcept nogil:
+    """Sweep with a step that only moves elements: one loop serves all the types of a size."""
+    if sizeof(number) == 1:
+        return move_items(step, <int8_t*>cells, w, tile)
+    if sizeof(number) == 2:
+        return move_items(step, <int16_t*>cells, w, tile)
+    if sizeof(number) == 4:
+        return move_items(step, <int32_t*>cells, w, tile)
+    if sizeof(number) == 8:
+        return move_items(step, <int64_t*>cells, w, tile)
+    return move_items(step, <double complex*>cells, w, tile)
+
+
+cdef inline bint reset(number* cells, number start, Work w, const Tile* tile) noexcept nogil:
+    """Set every cell that gets something to `start`."""
+    w.values = &start
+    return move(RESET, cells, w, tile)
 
 
 cdef void copy_cells(
@@ -202,7 +261,7 @@ cdef void copy_cells(
 
 
 cdef inline number divided(number total, double count) noexcept nogil:
-    if number is float or number is double or number not in inexact:
+    if number not in complexes:
         return <number>(total / count)
     else:
         total.real, total.imag = total.real / count, total.imag / count
@@ -219,17 +278,18 @@ cdef bint reduce_tile(
 ) noexcept nogil:
     """Reduce the values into a tile's cells, which hold their old values."""
     cdef Py_ssize_t c
+    cdef number neutral
     cdef int128* sums = <int128*>w.extra
     if reduction == ASSIGN or (not include_self and (reduction == AMIN or reduction == AMAX)):
-        if not sweep(ASSIGN, cells, w, tile[0]):  # any member is a fair start for an extreme
+        if not move(ASSIGN, cells, w, tile):  # any member is a fair start for an extreme
             return False
     elif not include_self:
-        if number in inexact and number is not float and number is not double:
-            w.counted = reduction == MUL
-        w.start = 1 if reduction == MUL else -0.0
+        neutral = <number>(1 if reduction == MUL else -0.0)  # 0 + -0 would lose a sign
+        if number in complexes:
+            neutral.imag, w.counted = -0.0, reduction == MUL
         if w.counted:
             memset(w.counts, 0, tile.size * sizeof(double))
-        elif not sweep(RESET, cells, w, tile[0]):
+        elif not reset(cells, neutral, w, tile):
             return False
 
     if reduction == ADD:
@@ -305,29 +365,17 @@ def put(
     cdef size_t extra = 0
     if number not in inexact:
         extra = sizeof(int128) if reduction == MEAN else 0
-    elif number is not float and number is not double:
+    elif number in complexes:
         counts |= reduction == MUL and not include_self
     cdef Buffers sizes = buffers_for(&plan, sizeof(number), counts, extra)
     cdef Scratch scratch = new_scratch(threads, sizes.cells + sizes.counts + sizes.extra)
-    cdef Work w = Work(&values[0], NULL, NULL, NULL, 0, False)
+    cdef Work w = Work(&values[0], NULL, NULL, NULL, False)
     cdef Py_ssize_t tile, bad = 0
     for tile in prange(plan.tiles, nogil=True, num_threads=threads):
         bad += not put_tile(&out[0], &arr[0], w, tile_number(&plan, tile), reduction, include_self,
                             share_of(scratch, threadid()), sizes)
     free_scratch(scratch)
     return not bad
-
-
-cdef bint gather(item* cells, Work w, const Tile* tile) noexcept nogil:
-    return sweep(GATHER, cells, w, tile[0])
-
-
-cdef bint gather_as_items(void* cells, size_t itemsize, Work w, const Tile* tile) noexcept nogil:
-    if itemsize == 4:
-        return gather(<int32_t*>cells, w, tile)
-    if itemsize == 8:
-        return gather(<int64_t*>cells, w, tile)
-    return gather(<double complex*>cells, w, tile)
 
 
 cdef bint backward_tile(
@@ -337,9 +385,10 @@ cdef bint backward_tile(
     cdef inexact* state = <inexact*>w.extra
     cdef inexact* old = state + tile.size
     cdef Py_ssize_t c, size = tile.size
+    cdef inexact zero = 0
     cdef bint valid = True
     if reduction == ASSIGN:
-        return sweep(GATHER_LAST, grad, w, tile[0])
+        return move(GATHER_LAST, grad, w, tile)
 
     if reduction == MUL:
         copy_cells(<char*>state, <char*>arr, tile, sizeof(inexact), False)
@@ -351,12 +400,12 @@ cdef bint backward_tile(
         valid = valid and sweep(SUFFIXES, grad, w, tile[0])
         for c in range(size if include_self else 0):
             grad[c] = grad[c] if state[c] == 1 else grad[c] * conjugate(state[c])
-    elif reduction == AMIN or reduction == AMAX:
+    elif inexact not in complexes and (reduction == AMIN or reduction == AMAX):
         copy_cells(<char*>old, <char*>arr, tile, sizeof(inexact), False)
         memcpy(state, old, size * sizeof(inexact))
         valid = reduce_tile(reduction, state, w, tile, include_self)
         for c in range(size):
-            w.counts[c] = 1.0 if include_self & equal(old[c], state[c]) else 0.0
+            w.counts[c] = <int>(include_self & equal(old[c], state[c]))
         valid = valid and sweep(COUNT_TIES, grad, w, tile[0])
         for c in range(size):
             grad[c] = divided(grad[c], max(w.counts[c], 1.0))
@@ -370,8 +419,8 @@ cdef bint backward_tile(
             valid = sweep(COUNT, grad, w, tile[0])
             for c in range(size):
                 grad[c] = divided(grad[c], max(w.counts[c], 1.0))
-        valid = valid and gather_as_items(grad, sizeof(inexact), w, tile)
-    return valid and (include_self or sweep(RESET, grad, w, tile[0]))
+        valid = valid and move(GATHER, grad, w, tile)
+    return valid and (include_self or reset(grad, zero, w, tile))
 
 
 cdef bint put_backward_tile(
@@ -400,7 +449,7 @@ def put_backward(
     cdef Buffers sizes = buffers_for(&plan, sizeof(inexact), extreme or reduction == MEAN, extra)
     cdef Scratch scratch = new_scratch(threads, sizes.cells + sizes.counts + sizes.extra)
     cdef const inexact* old = NULL if arr is None else &arr[0]
-    cdef Work w = Work(NULL, &grad_values[0], NULL, NULL, 0, False)
+    cdef Work w = Work(NULL, &grad_values[0], NULL, NULL, False)
     if values is not None:
         w.values = &values[0]
     cdef Py_ssize_t tile, bad = 0
@@ -415,11 +464,11 @@ def put_backward(
 cdef bint take_tile(const item* arr, Work w, Tile tile, item* own) noexcept nogil:
     if own:  # cut columns lie far apart in arr, so bring them together first
         copy_cells(<char*>own, <char*>arr, &tile, sizeof(item), False)
-        return gather(own, w, &tile)
+        return move_items(GATHER, own, w, &tile)
     tile.rows.cell, tile.along.cell = tile.row_pitch, tile.cell_pitch
     tile.columns.cell = tile.column_pitch
     tile.runs &= tile.column_pitch == 1
-    return gather(<item*>arr + tile.cell, w, &tile)
+    return move_items(GATHER, <item*>arr + tile.cell, w, &tile)
 
 
 def take(item[::1] out, const item[::1] arr, indices, lanes, int threads):
@@ -430,7 +479,7 @@ def take(item[::1] out, const item[::1] arr, indices, lanes, int threads):
     threads = min(threads, plan.tiles)
     cdef bint copied = plan.column_tiles > 1 and plan.columns.cell == 1
     cdef Scratch scratch = new_scratch(threads, tile_size(&plan) * sizeof(item) if copied else 0)
-    cdef Work w = Work(NULL, &out[0], NULL, NULL, 0, False)
+    cdef Work w = Work(NULL, &out[0], NULL, NULL, False)
     cdef Py_ssize_t tile, bad = 0
     for tile in prange(plan.tiles, nogil=True, num_threads=threads):
         bad += not take_tile(&arr[0], w, tile_number(&plan, tile),

@@ -54,7 +54,8 @@ cdef inline int make_plan(Plan* plan, lanes, indices) except -1:
     for dim in outer[:max(len(outer) - 1, 0)] + inner[:max(len(inner) - 1, 0)]:
         plan.others[plan.other_count] = dim_of(dim)
         plan.other_count += 1
-    plan.runs = plan.columns.index == 0 and plan.columns.length >= MIN_RUN
+    plan.runs = (
+        plan.columns.index == 0 and plan.columns.value == 1 and plan.columns.length >= MIN_RUN)
     plan.tile_rows, plan.tile_columns = plan.rows.length, plan.columns.length
     plan.tile_cells, plan.tile_positions = plan.cells, plan.along.length
 
@@ -85,8 +86,7 @@ cdef inline void cut(Plan* plan, Py_ssize_t itemsize, int threads, bint read_onl
     cdef bint dense = 4 * plan.along.length >= plan.cells
     if read_only and (plan.runs or plan.columns.length * itemsize < 128 or not dense):
         plan.tile_positions = ceil_div(plan.along.length, parts)
-    elif plan.runs and plan.cells >= parts * 8:  # every band reads all the indices, so keep few
-        parts = max(parts, min(cached_parts, plan.columns.length // 16 // parts * parts))
+    elif plan.runs and plan.cells >= parts * 8:  # each band reads all indices, but only its values
         plan.tile_cells = ceil_div(plan.cells, parts)
     elif plan.columns.length > 1:
         parts = cached_parts if dense else parts
@@ -109,6 +109,12 @@ cdef inline Dim enter(Tile* tile, Dim dim, Py_ssize_t start, Py_ssize_t length) 
     tile.value += start * dim.value
     dim.length = min(length, dim.length - start)
     return dim
+
+
+cdef inline Dim turned(Tile* tile, Dim dim) noexcept nogil:
+    """Move the tile to the end of an axis, and return the axis as seen from there."""
+    enter(tile, dim, dim.length - 1, 1)
+    return Dim(dim.length, -dim.cell, -dim.index, -dim.value)
 
 
 cdef inline Py_ssize_t next_digit(Py_ssize_t* number, Py_ssize_t base) noexcept nogil:
@@ -149,8 +155,11 @@ cdef inline Tile tile_number(const Plan* plan, Py_ssize_t number) noexcept nogil
     return tile
 
 
-cdef inline Py_ssize_t index_at(const Tile* tile, Py_ssize_t at, bint wide) noexcept nogil:
+cdef inline Py_ssize_t index_at(const Tile* tile, Py_ssize_t at) noexcept nogil:
     """Read an index, and count a negative one from the end."""
     cdef Py_ssize_t index
-    index = (<const int64_t*>tile.indices)[at] if wide else (<const int32_t*>tile.indices)[at]
+    if tile.wide_indices:
+        index = (<const int64_t*>tile.indices)[at]
+    else:
+        index = (<const int32_t*>tile.indices)[at]
     return index + (tile.lane & (index >> 63))

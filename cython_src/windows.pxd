@@ -1,25 +1,24 @@
 # How the pooling kernels read a table of windows.
 #
-# Data has shape (planes, depth, height, width, channels). A 2-D plane has height 1, so that it too
-# can be cut into bands along its first axis. A "row" is the last two axes together.
+# Data has shape (planes, DEPTH, HEIGHT, LINE, WIDTH, channels), and each of the two or three pooled
+# axes takes one of those four roles. The last three axes together are a "row", which is contiguous.
 from libc.stdint cimport int64_t
 
 from scratch cimport ceil_div
 
 cdef enum:
-    DEPTH, HEIGHT, WIDTH
+    DEPTH, HEIGHT, LINE, WIDTH
 
 cdef enum:
-    LEVELS = 4  # the widest window that is looked up in levels: see fill_picks
     BAND = 32768  # elements of the input's gradient that are summed while in cache
 
 cdef struct Grid:
     const int64_t* table
     Py_ssize_t table_stride  # 0 if all planes share their windows
     Py_ssize_t stops  # from a window's start to its stop in the table
-    Py_ssize_t first[3]  # where each axis's starts begin; -1 for the missing height
-    Py_ssize_t inputs[3]
-    Py_ssize_t outputs[3]
+    Py_ssize_t first[4]  # where each axis's starts begin; -1 for an unused role, of length 1
+    Py_ssize_t inputs[4]
+    Py_ssize_t outputs[4]
     Py_ssize_t planes, channels
     Py_ssize_t row_in, row_out, plane_in, plane_out  # in elements
 
@@ -31,28 +30,46 @@ cdef struct Row:  # of the output
 
 
 cdef inline Grid grid_of(windows) except *:
+    """Read a `Windows`. The first axis is DEPTH and the last WIDTH; a middle one is HEIGHT."""
     cdef const int64_t[:, :, ::1] table
+    cdef tuple inputs, outputs
     cdef Grid grid
     table, grid.planes, inputs, outputs, grid.channels = windows
-    grid.table = &table[0, 0, 0]
-    grid.stops = table.shape[2]
+    grid.table, grid.stops = &table[0, 0, 0], table.shape[2]
     grid.table_stride = 2 * grid.stops if table.shape[0] > 1 else 0
-    cdef Py_ssize_t last = len(inputs) - 1
-    grid.inputs[:] = [inputs[0], inputs[1] if last == 2 else 1, inputs[last]]
-    grid.outputs[:] = [outputs[0], outputs[1] if last == 2 else 1, outputs[last]]
-    grid.first[:] = [0, grid.outputs[DEPTH] if last == 2 else -1, grid.stops - grid.outputs[WIDTH]]
+    cdef Py_ssize_t axis, role, first = 0, rank = len(inputs)
+    for role in range(4):
+        grid.first[role], grid.inputs[role], grid.outputs[role] = -1, 1, 1
+    grid.plane_in = grid.plane_out = grid.channels
+    for axis in range(rank):
+        role = WIDTH if axis == rank - 1 else axis
+        grid.first[role], grid.inputs[role], grid.outputs[role] = first, inputs[axis], outputs[axis]
+        first += grid.outputs[role]
+        grid.plane_in *= grid.inputs[role]
+        grid.plane_out *= grid.outputs[role]
     grid.row_in = grid.inputs[WIDTH] * grid.channels
     grid.row_out = grid.outputs[WIDTH] * grid.channels
-    grid.plane_in = grid.inputs[DEPTH] * grid.inputs[HEIGHT] * grid.row_in
-    grid.plane_out = grid.outputs[DEPTH] * grid.outputs[HEIGHT] * grid.row_out
     return grid
 
 
-cdef inline Span window(const Grid* grid, Py_ssize_t plane, int axis, Py_ssize_t i) noexcept nogil:
-    if axis == HEIGHT and grid.first[HEIGHT] < 0:
+cdef inline void fold_into_rows(Grid* grid, int role) noexcept nogil:
+    """Make the axis before WIDTH the LINE, so that short rows become long ones."""
+    grid.first[LINE], grid.first[role] = grid.first[role], -1
+    grid.inputs[LINE], grid.inputs[role] = grid.inputs[role], 1
+    grid.outputs[LINE], grid.outputs[role] = grid.outputs[role], 1
+    grid.row_in *= grid.inputs[LINE]
+    grid.row_out *= grid.outputs[LINE]
+
+
+cdef inline Span window(const Grid* grid, Py_ssize_t plane, int role, Py_ssize_t i) noexcept nogil:
+    if role != WIDTH and grid.first[role] < 0:
         return Span(0, 1)
-    cdef const int64_t* start = grid.table + plane * grid.table_stride + grid.first[axis] + i
+    cdef const int64_t* start = grid.table + plane * grid.table_stride + grid.first[role] + i
     return Span(start[0], start[grid.stops])
+
+
+cdef inline Py_ssize_t planes_in_table(const Grid* grid) noexcept nogil:
+    return grid.planes if grid.table_stride else 1
 
 
 cdef inline Py_ssize_t row_count(const Grid* grid) noexcept nogil:
@@ -74,66 +91,51 @@ cdef inline void next_row(const Grid* grid, Row* row) noexcept nogil:
             row.plane += 1
 
 
-cdef inline Py_ssize_t widest_window(const Grid* grid) noexcept nogil:
-    cdef Py_ssize_t plane, j, widest = 1
-    cdef Span span
-    for plane in range(grid.planes if grid.table_stride else 1):
-        for j in range(grid.outputs[WIDTH]):
-            span = window(grid, plane, WIDTH, j)
-            widest = max(widest, span.stop - span.start)
-    return widest
+cdef struct Bands:  # a backward pass is cut along DEPTH; one thread sums each band, in order
+    Py_ssize_t depth, per_plane, size
 
 
-cdef inline void fill_picks(
-    Py_ssize_t* picks, const Grid* grid, Py_ssize_t plane, Py_ssize_t level_size
-) noexcept nogil:
-    """Find where each output of a row is among the levels.
-
-    Level w - 1 holds, for every column, the result of the w columns from there on. That is more
-    than the windows need, but it is computed in whole vectors, and a window is then one look-up.
-    """
-    cdef Py_ssize_t j, channel, pick, channels = grid.channels
-    cdef Span span
-    for j in range(grid.outputs[WIDTH]):
-        span = window(grid, plane, WIDTH, j)
-        pick = (span.stop - span.start - 1) * level_size + span.start * channels
-        picks[j * channels] = pick
-        for channel in range(1, channels):
-            picks[j * channels + channel] = pick + channel
+cdef inline Bands bands_of(const Grid* grid) noexcept nogil:
+    cdef Py_ssize_t depth = grid.inputs[DEPTH], slice_in = grid.plane_in // depth
+    if grid.plane_in > 2 * BAND and is_ordered(grid):
+        # A window is visited once for each band that it meets, so keep bands deeper than most.
+        depth = min(depth, max(4, ceil_div(BAND, slice_in)))
+    return Bands(depth, ceil_div(grid.inputs[DEPTH], depth), depth * slice_in)
 
 
-cdef inline Py_ssize_t band_depth(const Grid* grid) noexcept nogil:
-    """Choose the depth of the bands of a backward pass. Each is summed by one thread, in order."""
+cdef inline bint is_ordered(const Grid* grid) noexcept nogil:
     cdef Py_ssize_t plane, i
     cdef Span above, below
-    if grid.plane_in <= 2 * BAND:
-        return grid.inputs[DEPTH]
-    for plane in range(grid.planes if grid.table_stride else 1):
+    for plane in range(planes_in_table(grid)):
         for i in range(1, grid.outputs[DEPTH]):
             above, below = window(grid, plane, DEPTH, i - 1), window(grid, plane, DEPTH, i)
             if below.start < above.start or below.stop < above.stop:
-                return grid.inputs[DEPTH]  # windows_meeting needs them in order
-    # A window is visited once for each band that it meets, so keep bands deeper than most windows.
-    return min(grid.inputs[DEPTH], max(4, ceil_div(BAND, grid.plane_in // grid.inputs[DEPTH])))
+                return False
+    return True
 
 
-cdef inline Span windows_meeting(const Grid* grid, Py_ssize_t plane, Span band) noexcept nogil:
-    """Find the range of windows that reach into a band."""
-    cdef const int64_t* starts = grid.table + plane * grid.table_stride
+cdef struct Band:
+    Py_ssize_t plane
+    Span depths, windows  # of the input, and the windows that reach into them
+
+
+cdef inline Band band_number(const Grid* grid, Bands bands, Py_ssize_t number) noexcept nogil:
     cdef Py_ssize_t count = grid.outputs[DEPTH]
-    if band.stop - band.start == grid.inputs[DEPTH]:
-        return Span(0, count)
-    return Span(
-        count_below(starts + grid.stops, count, band.start + 1),
-        count_below(starts, count, band.stop),
-    )
+    if bands.per_plane == 1:
+        return Band(number, Span(0, grid.inputs[DEPTH]), Span(0, count))
+    cdef Py_ssize_t plane = number // bands.per_plane
+    cdef Py_ssize_t start = number % bands.per_plane * bands.depth
+    cdef Py_ssize_t stop = min(start + bands.depth, grid.inputs[DEPTH])
+    cdef const int64_t* starts = grid.table + plane * grid.table_stride
+    return Band(plane, Span(start, stop), Span(
+        count_below(starts + grid.stops, count, start + 1), count_below(starts, count, stop)))
 
 
-cdef inline Py_ssize_t count_below(const int64_t* edges, Py_ssize_t n, int64_t limit) noexcept nogil:
+cdef inline Py_ssize_t count_below(const int64_t* edges, Py_ssize_t n, int64_t top) noexcept nogil:
     cdef Py_ssize_t middle, low = 0, high = n
     while low < high:
         middle = (low + high) // 2
-        if edges[middle] < limit:
+        if edges[middle] < top:
             low = middle + 1
         else:
             high = middle

@@ -6,6 +6,7 @@ from types import ModuleType
 from opslab import nn
 from opslab._rng import seed
 from opslab.autodiff import differentiable, gradcheck, vjp
+from opslab.backends.cpu.memory import release_memory
 from opslab.backends.cpu.threads import get_num_threads, set_num_threads
 from opslab.ops.exp import exp, expm1
 from opslab.ops.pooling import (
@@ -35,6 +36,7 @@ __all__ = [
     "nn",
     "pooling_regions",
     "put_along_axis",
+    "release_memory",
     "rrelu",
     "seed",
     "set_num_threads",

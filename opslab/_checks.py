@@ -2,13 +2,31 @@
 
 from __future__ import annotations
 
+import functools
 import operator
-from collections.abc import Collection, Sequence
-from typing import Any
+from collections.abc import Callable, Collection, Sequence
+from typing import Any, TypeVar
 
 import numpy as np
 
-from opslab._dtypes import BFLOAT16
+from opslab._dtypes import FLOATS
+
+Checked = TypeVar("Checked")
+
+
+def remembered(check: Callable[..., Checked]) -> Callable[..., Checked]:
+    """Cache a check of shapes and settings, which costs a small call more than its arithmetic."""
+    cached = functools.lru_cache(maxsize=256, typed=True)(check)
+
+    @functools.wraps(check)
+    def call(*args: Any) -> Checked:
+        try:
+            return cached(*args)
+        except TypeError:  # an argument has no hash, or the check is about to say what is wrong
+            pass
+        return check(*args)
+
+    return call
 
 
 def integer(value: Any, name: str, least: int | None = None, most: int | None = None) -> int:
@@ -32,7 +50,7 @@ def real(value: Any, name: str) -> float:
     if type(value) is float:
         return value
     number = np.asarray(value)
-    if number.ndim or not (number.dtype.kind in "iuf" or number.dtype == BFLOAT16):
+    if number.ndim or not (number.dtype.kind in "iuf" or number.dtype in FLOATS):
         raise TypeError(f"{name} must be a real number, not {value!r}")
     return float(number)
 

@@ -16,6 +16,15 @@ FORMULA double exp_times(double x, double factor) {
     return ldexp(exp((x - k * ln2_high) - k * ln2_low) * fraction, (int)k + exponent);
 }
 
+// (cos y, sin y). For huge y near a multiple of pi/2, glibc's double functions lose digits.
+FORMULA complex_parts on_unit_circle(double y) {
+    complex_parts w = {cos(y), sin(y)};
+#ifndef __CUDACC__
+    if (fabs(y) > 1e6 && fabs(w.re * w.im) < 1e-6) w.re = (double)cosl(y), w.im = (double)sinl(y);
+#endif
+    return w;
+}
+
 FORMULA complex_parts complex_exp(double x, double y, int minus_one) {
     complex_parts z;
     if (y == 0) {  // a zero imaginary part stays that zero, even beside inf or NaN
@@ -27,12 +36,13 @@ FORMULA complex_parts complex_exp(double x, double y, int minus_one) {
     } else if (isnan(x) || !isfinite(y)) {
         z.re = z.im = NAN;
     } else {
-        z.im = exp_times(x, sin(y));
+        complex_parts unit = on_unit_circle(y);
+        z.im = exp_times(x, unit.im);
         if (minus_one && fabs(x) < 1) {
             double half_sine = sin(y / 2);
-            z.re = expm1(x) * cos(y) - 2 * half_sine * half_sine;
+            z.re = expm1(x) * unit.re - 2 * half_sine * half_sine;
         } else {
-            z.re = exp_times(x, cos(y)) - minus_one;
+            z.re = exp_times(x, unit.re) - minus_one;
         }
     }
     return z;

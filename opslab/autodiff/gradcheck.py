@@ -7,9 +7,9 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 from typing import Any
 
-import ml_dtypes
 import numpy as np
 
+from opslab._dtypes import HALVES
 from opslab._rng import frozen
 from opslab.autodiff import _diagnosis
 from opslab.autodiff._comparison import Comparison, Settings, compare
@@ -161,8 +161,8 @@ def _check_at(probe: Probe, settings: Settings) -> _Outcome:
 def _ties_by_chance(given: Any) -> bool:
     """Say whether an array has so few digits, for its size, that random values would collide."""
     array = np.asarray(given)
-    is_float = array.dtype.kind in "fc" or array.dtype == ml_dtypes.bfloat16
-    return is_float and array.size * float(ml_dtypes.finfo(array.dtype.type).eps) > 1e-3
+    is_float = array.dtype.kind in "fc" or array.dtype in HALVES
+    return is_float and array.size * float(np.spacing(array.real.dtype.type(1))) > 1e-3
 
 
 def _widened(arg: Any) -> Any:
@@ -176,7 +176,7 @@ def _widened(arg: Any) -> Any:
     if not hasattr(arg, "__array__"):
         return arg
     array = np.asarray(arg)
-    if array.dtype.kind in "fc" or array.dtype == ml_dtypes.bfloat16:
+    if array.dtype.kind in "fc" or array.dtype in HALVES:
         wide = _as_double(array)
         return wide[()] if isinstance(arg, np.generic) else wide
     return arg

@@ -5,16 +5,23 @@ The *positions* are the indices, stretched to the shape in which they are used.
 
 from __future__ import annotations
 
-import functools
+from typing import NoReturn
 
 import numpy as np
 
-from opslab._dtypes import INT32, INT64, INTEGERS, UINT64, checked
+from opslab._checks import axis_number
+from opslab._dtypes import INT32, INT64, INTEGERS, UINT64, checked, native
 from opslab.backends.protocol import Array, Backend, Shape
 from opslab.ops._operands import broadcasts_to, contiguous
 
 
-@functools.lru_cache(maxsize=256)
+def indexed_axis(axis: int, arr: Shape) -> int:
+    """Check the axis, and count it from the front."""
+    if not arr:
+        raise ValueError("arr is 0-d; it needs at least one axis")
+    return axis_number(axis, "axis", len(arr))
+
+
 def put_positions(arr: Shape, indices: Shape, values: Shape, axis: int, broadcast: bool) -> Shape:
     """Return the shape of the positions of a put, given the shapes of its arguments."""
     if broadcast:
@@ -39,7 +46,6 @@ def put_positions(arr: Shape, indices: Shape, values: Shape, axis: int, broadcas
     return indices
 
 
-@functools.lru_cache(maxsize=256)
 def take_positions(arr: Shape, indices: Shape, axis: int, broadcast: bool) -> Shape:
     """Return the shape of the positions of a take, which is the shape of its result."""
     if not broadcast:
@@ -84,11 +90,14 @@ def unstretched(x: Array, keep: int | None = None) -> Array:
     return x[tuple(cuts)]
 
 
-def index_dtype(backend: Backend, indices: Array, axis: int, cells: int) -> np.dtype:
-    """Return int32 or int64, whichever the kernels should read ``indices`` as."""
-    dtype = checked(indices.dtype, "indices", INTEGERS)
-    if dtype == UINT64:  # as int64, a huge index would turn into a valid negative one
-        check_indices(backend, indices, axis, cells)
+def shared_order(backend: Backend, arr: Array, indices: Array) -> Shape | None:
+    """Lanes can be visited in any order, so follow the memory of the larger array."""
+    return backend.memory_order(arr if arr.size > indices.size else indices)
+
+
+def index_dtype(dtype: np.dtype) -> np.dtype:
+    """Return int32 or int64, whichever the kernels should read indices of this dtype as."""
+    dtype = checked(dtype, "indices", INTEGERS)
     return INT32 if dtype == INT32 or dtype.itemsize < 4 else INT64
 
 
@@ -97,12 +106,25 @@ def kernel_indices(backend: Backend, indices: Array, axis: int, dtype: np.dtype)
     return contiguous(backend, unstretched(indices, keep=axis), dtype)
 
 
-def check_indices(backend: Backend, indices: Array, axis: int, cells: int) -> None:
-    """Raise IndexError for the first index, if any, that is outside ``[-cells, cells)``."""
-    indices = unstretched(indices)
+def check_indices(
+    backend: Backend, indices: Array, axis: int, arr: Array, only_if_wrapping: bool = False
+) -> None:
+    """Raise IndexError for the first index, if any, that is out of range.
+
+    The kernels notice such an index themselves, unless it is a uint64 that wraps to a valid int64.
+    """
+    if only_if_wrapping and native(indices.dtype) != UINT64:
+        return
+    indices, cells = unstretched(indices), arr.shape[axis]
     if found := backend.first_outside(indices, -cells, cells - 1):
         position = ", ".join(map(str, np.unravel_index(found[0], indices.shape)))
         raise IndexError(
             f"indices[{position}] is {found[1]}, but axis {axis} of arr has length {cells}; "
             f"an index must lie in [{-cells}, {cells})"
         )
+
+
+def raise_bad_index(backend: Backend, indices: Array, axis: int, arr: Array) -> NoReturn:
+    """Name the index that a kernel has refused."""
+    check_indices(backend, indices, axis, arr)
+    raise IndexError("indices changed during the call, and held an index that was out of range")

@@ -29,10 +29,11 @@ def _row(axis: int, starts: np.ndarray, stops: np.ndarray, length: int) -> str:
     bars = "".join(
         f'<div title="[{start}, {stop})" style="position:absolute;height:9px;top:{i % 2 * 11}px;'
         f"left:{start / span:.2%};width:{(stop - start) / span:.2%};"
-        'background:#0072b2;opacity:.75"></div>'
+        'background:#cc79a7"></div>'
         for i, (start, stop) in enumerate(zip(starts[:MOST_BARS], stops, strict=False))
     )
     strip = f'<div style="position:relative;width:420px;height:20px">{bars}</div>'
-    note = f"the first {MOST_BARS}" if cropped else ""
+    note = " ".join(f"[{a}, {b})" for a, b in zip(starts[:8], stops, strict=False))
+    note += " ..." * (len(starts) > 8) + f" (the first {MOST_BARS} are drawn)" * cropped
     cells = axis, f"{length} &rarr; {len(starts)}", ", ".join(tally), strip + note
     return "<tr>" + "".join(f"<td>{cell}</td>" for cell in cells) + "</tr>"

@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+import functools
 import math
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
-from opslab._checks import axis_number, flag, integers
+from opslab._checks import axis_number, flag, integers, remembered
 from opslab._dtypes import INEXACT, INT64, REALS, checked, fractional, native
 from opslab._rng import RngLike
 from opslab.autodiff.rules import Pullback, differentiable_in, recording
@@ -198,19 +199,31 @@ def regions_for(
 
     ``shaping`` holds the arguments of `Scheme` that follow its rank.
     """
-    lengths = tuple([shape[axis] for axis in axes])
-    per_plane = flag(per_plane, "per_plane")
     if regions is None:
-        scheme = Scheme(len(axes), *shaping)
-        if not (per_plane or (scheme.u is not None and scheme.u.ndim > 1)):
-            return scheme.draw(lengths, (), rng)
-        return scheme.draw(lengths, _batch_shape(shape, axes), rng)
-    check_own_regions(regions, shaping, per_plane)
+        # The cache tells 2 from 2.0, but not within a tuple.
+        inner_types = [type(item) for value in shaping if type(value) is tuple for item in value]
+        scheme, lengths, counts, planes = _scheme_for(
+            shape, axes, per_plane, *shaping, *inner_types
+        )
+        return scheme.draw(lengths, counts, planes, rng)
+    check_own_regions(regions, shaping, flag(per_plane, "per_plane"))
+    lengths = tuple([shape[axis] for axis in axes])
     if regions.input_size != lengths:
         raise ValueError(
             f"regions has input_size {regions.input_size}, but the pooled axes of x have {lengths}"
         )
     return regions
+
+
+@remembered
+def _scheme_for(
+    shape: Shape, axes: Shape, per_plane: bool, *shaping: Any
+) -> tuple[Scheme, Shape, Shape, Shape]:
+    scheme, lengths = Scheme(len(axes), *shaping[:6]), tuple([shape[axis] for axis in axes])
+    planes: Shape = ()
+    if flag(per_plane, "per_plane") or (scheme.u is not None and scheme.u.ndim > 1):
+        planes = tuple([length for axis, length in enumerate(shape) if axis not in axes])
+    return scheme, lengths, scheme.output_size(lengths), planes
 
 
 def check_own_regions(regions: Regions, shaping: tuple[Any, ...], per_plane: bool) -> None:
@@ -238,7 +251,7 @@ def max_pool(x: Any, regions: Regions, axes: Shape, with_mask: bool) -> tuple[An
     backend = select(x)
     x = backend.asarray(x, "x")
     dtype = checked(x.dtype, "x", REALS)
-    layout = _layout(backend, x, regions, axes)
+    layout = _Layout(backend, x, regions, axes)
     y = layout.empty(regions.output_size, dtype)
     mask = backend.empty(y.shape, INT64) if with_mask else None
     backend.max_pool(y, mask, layout.enter(x, dtype), layout.windows)
@@ -254,7 +267,7 @@ def max_pool_backward(
     grad, dtype = gradient(backend, grad_out, mask.shape), native(dtype)
     if dtype not in INEXACT:
         return None
-    layout = _layout(backend, mask, regions, axes)
+    layout = _Layout(backend, mask, regions, axes)
     grad_x = layout.empty(regions.input_size, dtype)
     operands = layout.enter(grad, dtype), layout.enter(mask, INT64)
     backend.max_pool_backward(grad_x, *operands, layout.windows)
@@ -265,7 +278,7 @@ def avg_pool(x: Any, regions: Regions, axes: Shape) -> Any:
     """Average over regions that fit ``x``."""
     backend = select(x)
     x = backend.asarray(x, "x")
-    layout = _layout(backend, x, regions, axes)
+    layout = _Layout(backend, x, regions, axes)
     y = layout.empty(regions.output_size, fractional(x.dtype, "x", REALS))
     backend.avg_pool(y, layout.enter(x, native(x.dtype)), layout.windows)
     return layout.leave(y)
@@ -277,20 +290,24 @@ def avg_pool_backward(grad_out: Any, regions: Regions, axes: Shape, dtype: np.dt
     grad, dtype = backend.asarray(grad_out, "grad_out"), native(dtype)
     if dtype not in INEXACT:
         return None
-    layout = _layout(backend, grad, regions, axes)
+    layout = _Layout(backend, grad, regions, axes)
     grad_x = layout.empty(regions.input_size, dtype)
     backend.avg_pool_backward(grad_x, layout.enter(grad, dtype), layout.windows)
     return layout.leave(grad_x)
 
 
-class _Layout(NamedTuple):
+class _Layout:
     """How arrays are turned into the kernels' ``(*before, *pooled axes, *after)`` and back."""
 
-    backend: Backend
-    order: Shape | None
-    before: Shape
-    after: Shape
-    windows: Windows
+    __slots__ = ("after", "backend", "before", "order", "windows")
+
+    def __init__(self, backend: Backend, x: Array, regions: Regions, axes: Shape) -> None:
+        self.backend = backend
+        in_memory = backend.memory_order(x)
+        self.order, self.before, self.after = _arranged(x.shape, in_memory, axes, regions.planes)
+        planes, channels = math.prod(self.before), math.prod(self.after)
+        table = regions.table_for(self.before)
+        self.windows = Windows(table, planes, regions.input_size, regions.output_size, channels)
 
     def enter(self, x: Array, dtype: np.dtype) -> Array:
         return contiguous(self.backend, x.transpose(self.order) if self.order else x, dtype)
@@ -302,21 +319,19 @@ class _Layout(NamedTuple):
         return self.backend.export(x.transpose(inverse(self.order)) if self.order else x)
 
 
-def _layout(backend: Backend, x: Array, regions: Regions, axes: Shape) -> _Layout:
-    """Keep ``x`` as it lies in memory if the pooled axes are adjacent there; else put them last."""
-    shape, plain = x.shape, tuple(range(x.ndim))
-    order = backend.memory_order(x) or plain
+@functools.lru_cache(maxsize=256)
+def _arranged(
+    shape: Shape, in_memory: Shape | None, axes: Shape, planes: Shape
+) -> tuple[Shape | None, Shape, Shape]:
+    """Keep an array as it lies in memory if the pooled axes are adjacent there; else put them last.
+
+    Return the transposition, and the lengths before and after the pooled axes.
+    """
+    plain = tuple(range(len(shape)))
+    order = in_memory or plain
     first = order.index(axes[0])
-    if regions.planes or order[first : first + len(axes)] != axes:
+    if planes or order[first : first + len(axes)] != axes:
         order = (*(axis for axis in plain if axis not in axes), *axes)
         first = len(order) - len(axes)
-    if order != plain:
-        shape = tuple([shape[axis] for axis in order])
-    before, after = shape[:first], shape[first + len(axes) :]
-    sizes = math.prod(before), regions.input_size, regions.output_size, math.prod(after)
-    windows = Windows(regions.table_for(before), *sizes)
-    return _Layout(backend, None if order == plain else order, before, after, windows)
-
-
-def _batch_shape(shape: Shape, axes: Shape) -> Shape:
-    return tuple([length for axis, length in enumerate(shape) if axis not in axes])
+    shape = tuple([shape[axis] for axis in order])
+    return None if order == plain else order, shape[:first], shape[first + len(axes) :]

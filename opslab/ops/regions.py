@@ -67,7 +67,7 @@ class Regions:
         self._keep(lengths, counts, planes, table)
 
     def _keep(self, lengths: Shape, counts: Shape, planes: Shape, table: np.ndarray) -> Regions:
-        table.setflags(write=False)  # the kernels trust it
+        table.setflags(False)  # read-only, since the kernels trust it
         self._input_size, self._output_size, self._planes = lengths, counts, planes
         self._table = table
         return self
@@ -99,6 +99,7 @@ class Regions:
 
     def _side(self, side: int) -> tuple[np.ndarray, ...]:
         edges = self._table[:, side].reshape(*self.planes, sum(self.output_size))
+        edges.setflags(write=False)  # again: torch.compile makes the arrays it traces writeable
         return tuple(np.split(edges, np.cumsum(self.output_size)[:-1], axis=-1))
 
     def table_for(self, planes: Shape) -> np.ndarray:
@@ -216,11 +217,13 @@ def pooling_regions(
       axis 0: [0, 2) [2, 3) [3, 5)
       axis 1: [0, 2) [2, 3) [3, 5) [5, 7)
     """
-    lengths = _input_lengths(input_size)
+    lengths, planes = _input_lengths(input_size), integers(planes, "planes", least=0)
+    if max(planes, default=0) > MAX_WINDOWS:
+        raise ValueError(f"planes must have lengths up to 2**28, not {planes}")
     scheme = Scheme(
         len(lengths), output_size, kernel_size, random_u, output_ratio, sequence, overlapping
     )
-    return scheme.draw(lengths, integers(planes, "planes", least=0), rng)
+    return scheme.draw(lengths, scheme.output_size(lengths), planes, rng)
 
 
 class Scheme:
@@ -284,9 +287,9 @@ class Scheme:
                 )
         return tuple(counts)
 
-    def draw(self, lengths: Shape, planes: Shape, rng: RngLike) -> Regions:
-        """Draw windows for axes of these lengths, separately for each of ``planes``."""
-        counts, u = self.output_size(lengths), self.u
+    def draw(self, lengths: Shape, counts: Shape, planes: Shape, rng: RngLike) -> Regions:
+        """Draw so many windows along axes of these lengths, separately for each of ``planes``."""
+        u = self.u
         if u is not None and u.ndim > 1:
             planes = planes or u.shape[:-1]
             if not broadcasts_to(u.shape[:-1], planes):

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from opslab._checks import integers
-from opslab._dtypes import INEXACT, native
+from opslab._dtypes import INEXACT, bfloat16, native
 from opslab.autodiff.rules import Pullback, differentiable_in
 from opslab.backends import select
 from opslab.backends.protocol import Shape
@@ -97,6 +97,8 @@ def infer_shape(size: int, shape: Any) -> Shape:
     """Check that ``shape`` holds ``size`` elements, and solve for its -1 if it has one."""
     shape = integers(shape, "each length in shape", least=-1)
     known = math.prod(length for length in shape if length != -1)
+    if not known and math.prod(length for length in shape if length > 0) >= 2**59:
+        raise ValueError(f"shape {shape} is too large even for an empty array")
     if -1 not in shape:
         if known != size:
             raise ValueError(f"shape {shape} holds {known} elements, but x has {size}")
@@ -164,7 +166,7 @@ def reinterpreted(
 
 def _plain_dtype(name: Any, old: np.dtype) -> np.dtype:
     try:
-        dtype = np.dtype(name)
+        dtype = bfloat16() if isinstance(name, str) and name == "bfloat16" else np.dtype(name)
     except (TypeError, ValueError, SyntaxError):
         raise TypeError(f"{name!r} is no dtype; try a name such as 'uint8' or 'bfloat16'") from None
     if old.hasobject or dtype.hasobject or dtype.shape or not dtype.itemsize:

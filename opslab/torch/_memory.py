@@ -6,7 +6,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from opslab._dtypes import BFLOAT16, NUMBERS
+from opslab._dtypes import NUMBERS, bfloat16
 from opslab.ops.view import view
 
 NUMPY_DTYPES: dict[torch.dtype, Any] = {getattr(torch, str(dtype)): dtype for dtype in NUMBERS}
@@ -29,7 +29,7 @@ def array(value: Any) -> Any:
         raise TypeError(f"opslab has no kernels for {value.dtype}; convert the tensor")
     if value.is_cpu:
         if value.dtype is torch.bfloat16:
-            return value.resolve_neg().view(torch.int16).numpy().view(BFLOAT16)
+            return value.resolve_neg().view(torch.int16).numpy().view(bfloat16())
         return value.numpy(force=True)  # copies only to carry out a lazy conjugation or negation
     if not value.is_cuda:
         raise TypeError(f"opslab runs on CPU and CUDA tensors, not on {value.device}")
@@ -41,7 +41,7 @@ def tensor(result: Any, like: Tensor) -> Any:
     if result is None:
         return None
     if like.is_cpu:
-        if result.dtype == BFLOAT16:
+        if result.dtype.type.__name__ == "bfloat16":
             return torch.from_numpy(result.view(np.int16)).view(torch.bfloat16)
         return torch.from_numpy(result)
     dtype = TORCH_DTYPES[result.dtype]

@@ -7,7 +7,8 @@ from torch import Tensor
 
 from opslab._checks import axis_number
 from opslab.ops._positions import take_positions
-from opslab.ops.scatter import plan_put, plan_take
+from opslab.ops._put import Put
+from opslab.ops._take import Take
 from opslab.torch._autograd import Pass, define, is_traced
 from opslab.torch._memory import array, as_operand, deliver, require_tensor, tensor
 
@@ -60,12 +61,12 @@ def take_along_axis(arr: Tensor, indices: Any, axis: int, broadcast: bool = True
 
 
 def _put(arr: Tensor, indices: Any, values: Any, *settings: Any) -> tuple[Tensor]:
-    return (tensor(plan_put(array(arr), array(indices), array(values), *settings).forward(), arr),)
+    return (tensor(Put(array(arr), array(indices), array(values), *settings).forward(), arr),)
 
 
 def _put_backward(grad: Tensor, arr: Tensor, indices: Any, values: Any, *settings: Any) -> Any:
-    put = plan_put(array(arr), array(indices), array(values), *settings)
-    grad_arr, grad_values = put.backward(array(grad))
+    put = Put(array(arr), array(indices), array(values), *settings)
+    grad_arr, _, grad_values = put.backward(array(grad))
     return tensor(grad_arr, arr), tensor(grad_values, arr)
 
 
@@ -76,17 +77,16 @@ def _put_backward_fake(grad: Tensor, arr: Tensor, indices: Tensor, values: Tenso
 
 
 def _take(arr: Tensor, indices: Any, *settings: Any) -> tuple[Tensor]:
-    return (tensor(plan_take(array(arr), array(indices), *settings).forward(), arr),)
+    return (tensor(Take(array(arr), array(indices), *settings).forward(), arr),)
 
 
 def _take_fake(arr: Tensor, indices: Tensor, axis: int, broadcast: bool) -> tuple[Tensor]:
-    rule = take_positions.__wrapped__  # its cache cannot hash symbolic lengths
     axis = axis_number(axis, "axis", arr.ndim)
-    return (arr.new_empty(rule(tuple(arr.shape), tuple(indices.shape), axis, broadcast)),)
+    return (arr.new_empty(take_positions(tuple(arr.shape), tuple(indices.shape), axis, broadcast)),)
 
 
 def _take_backward(grad: Tensor, arr: Tensor, indices: Any, *settings: Any) -> tuple[Tensor]:
-    return (tensor(plan_take(array(arr), array(indices), *settings).backward(array(grad)), arr),)
+    return (tensor(Take(array(arr), array(indices), *settings).backward(array(grad)), arr),)
 
 
 _PUTTING = (

@@ -17,7 +17,7 @@ ROOT = Path(__file__).resolve().parents[2]
 ON_HOST = "OPSLAB_REAL_NVCC" in os.environ  # set by on_host.sh
 NVCC = os.environ.get("OPSLAB_REAL_NVCC") or shutil.which("nvcc")
 
-_WIDE = dtypes.NUMBERS - dtypes.HALVES - {dtypes.BOOL}
+_WIDE = set(dtypes.NUMBERS) - {*dtypes.HALVES, dtypes.BOOL}
 _DTYPES = {
     "arrays": dtypes.NUMBERS,
     "exp": dtypes.INEXACT,
@@ -25,7 +25,7 @@ _DTYPES = {
     "pooling_backward": dtypes.FLOATS,
     "rrelu": dtypes.FLOATS,
     "scatter": _WIDE,
-    "scatter_backward": _WIDE & dtypes.INEXACT,
+    "scatter_backward": _WIDE & set(dtypes.INEXACT),
     "scatter_sorted": _WIDE,
 }
 # Every file and dtype that the back end compiles.

@@ -9,7 +9,7 @@ import pytest
 from hypothesis import example, given
 from hypothesis import strategies as st
 
-from opslab._dtypes import BFLOAT16, FLOAT32
+from opslab._dtypes import FLOAT32, bfloat16
 from opslab._files import shipped
 from opslab.backends.cuda import compiler, structs
 from tests.gpu.support import MODULES, NVCC, needs_gpu, needs_nvcc
@@ -18,7 +18,7 @@ from tests.gpu.support import MODULES, NVCC, needs_gpu, needs_nvcc
 BUILDS = [
     pytest.param(file, dtype, arch, id=f"{file}-{dtype}-{arch}", marks=pytest.mark.slow)
     for file, dtype in MODULES
-    for arch in (["sm_75", "sm_80", "sm_90"] if dtype in (FLOAT32, BFLOAT16) else ["sm_75"])
+    for arch in (["sm_75", "sm_80", "sm_90"] if dtype in (FLOAT32, bfloat16()) else ["sm_75"])
 ]
 PTX_TYPES = {"u64": "PqQ", "u32": "i", "u8": "?", "f64": "d"}
 
@@ -64,7 +64,7 @@ def test_kernels_compile_and_match_their_launch_formats(file, dtype, arch, tmp_p
 def test_pycuda_drives_the_real_nvcc_quietly_and_caches_the_result(tmp_path, recwarn):
     from pycuda.compiler import compile
 
-    source, options = compiler.source("rrelu"), compiler.options(BFLOAT16)
+    source, options = compiler.source("rrelu"), compiler.options(bfloat16())
     for _ in range(2):
         cubin = compile(source, NVCC, options, no_extern_c=True, arch="sm_90", cache_dir=tmp_path)
     assert [path.read_bytes() for path in tmp_path.iterdir()] == [cubin]

@@ -4,7 +4,6 @@ from opslab.backends.cpu.arrays import (
     as_output,
     asarray,
     copy,
-    empty,
     export,
     first_outside,
     is_contiguous,
@@ -29,3 +28,4 @@ from opslab.backends.cpu.kernels import (
     rrelu,
     take,
 )
+from opslab.backends.cpu.memory import empty

@@ -9,13 +9,13 @@ import numpy as np
 
 from opslab._dtypes import COMPLEXES, FLOAT32, HALVES, INEXACT, NUMBERS
 from opslab.backends.cpu.compiled import flat, items, load
+from opslab.backends.cpu.memory import empty
 from opslab.backends.cpu.threads import threads_for
 from opslab.backends.protocol import Shape, on_gpu
 
 _convert = load("convert")
 _LARGE = 1 << 16  # elements; smaller copies are left to NumPy
 
-empty = np.empty
 overlaps = np.may_share_memory
 
 
@@ -51,7 +51,7 @@ def export(x: np.ndarray) -> np.ndarray:
 
 
 def zeros(shape: Shape, dtype: np.dtype) -> np.ndarray:
-    result = np.empty(shape, dtype)
+    result = empty(shape, dtype)
     _convert.copy_bytes(result.ravel().view(np.int8), None, threads_for(result.size))
     return result
 

@@ -8,7 +8,7 @@ from types import ModuleType
 
 import numpy as np
 
-from opslab._dtypes import BFLOAT16, BOOL, COMPLEX128, FLOAT16
+from opslab._dtypes import COMPLEX128
 from opslab.backends.cpu._machine import instruction_sets
 
 _INSTRUCTION_SET: str = os.environ.get("OPSLAB_CPU") or instruction_sets[-1]
@@ -19,7 +19,7 @@ if _INSTRUCTION_SET not in instruction_sets:
     )
 
 # The types as which arrays reach memoryviews, which know neither 16-bit floats nor bool.
-CARRIERS = {FLOAT16: np.dtype(np.uint16), BFLOAT16: np.dtype(np.int16), BOOL: np.dtype(np.uint8)}
+CARRIERS = {"float16": np.dtype("u2"), "bfloat16": np.dtype("i2"), "bool": np.dtype("u1")}
 BY_SIZE = {size: np.dtype(f"i{size}") for size in (1, 2, 4, 8)} | {16: COMPLEX128}
 
 
@@ -37,8 +37,9 @@ def flat(x: np.ndarray | None) -> np.ndarray | None:
     """Return a contiguous array as a memoryview takes it: 1-D, and of its carrier type."""
     if x is None:
         return None
-    carrier = CARRIERS.get(x.dtype)
-    return x.ravel() if carrier is None else x.ravel().view(carrier)
+    if x.itemsize > 2:
+        return x.ravel()
+    return x.ravel().view(CARRIERS.get(x.dtype.type.__name__, x.dtype))
 
 
 def items(x: np.ndarray) -> np.ndarray:

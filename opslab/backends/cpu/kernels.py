@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Sequence
 
 import numpy as np
@@ -17,7 +18,13 @@ from opslab.backends.protocol import Shape, Slopes, Windows
 _rrelu, _exp, _max_pool, _avg_pool = map(load, ("rrelu", "exp", "max_pool", "avg_pool"))
 
 _PARTS = {COMPLEX64: FLOAT32, COMPLEX128: FLOAT64}
-_INFINITY = {t: int(np.array(np.inf, t).view(BY_SIZE[t.itemsize])) for t in FLOATS}
+
+
+@functools.cache
+def _ordering(dtype: np.dtype) -> tuple[int, bool]:
+    """Tell max pooling how to order a dtype's bits: by its infinity, and whether it is unsigned."""
+    infinity = np.array(np.inf, dtype).view(BY_SIZE[dtype.itemsize]) if dtype in FLOATS else 0
+    return int(infinity), dtype.kind == "u"
 
 
 def rrelu(
@@ -61,7 +68,7 @@ def pseudorandom_windows(
 
 def max_pool(out: np.ndarray, mask: np.ndarray | None, x: np.ndarray, windows: Windows) -> None:
     if out.size:
-        order = _INFINITY.get(x.dtype, 0), x.dtype.kind == "u"
+        order = _ordering(x.dtype)
         _max_pool.max_pool(items(out), flat(mask), items(x), windows, *order, threads_for(x.size))
 
 
@@ -74,10 +81,10 @@ def max_pool_backward(
 
 
 def avg_pool(out: np.ndarray, x: np.ndarray, windows: Windows) -> None:
-    if out.size:
-        _avg_pool.avg_pool(
-            flat(out), flat(x.astype(out.dtype, copy=False)), windows, threads_for(x.size)
-        )
+    if out.size and x.dtype == out.dtype:
+        _avg_pool.avg_pool(flat(out), flat(x), windows, threads_for(x.size))
+    elif out.size:
+        _avg_pool.avg_pool_integers(flat(x), flat(out), windows, threads_for(x.size))
 
 
 def avg_pool_backward(out: np.ndarray, grad: np.ndarray, windows: Windows) -> None:

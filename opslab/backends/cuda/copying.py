@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from opslab._dtypes import BFLOAT16, COMPLEX128, UINT64
+from opslab._dtypes import COMPLEX128, UINT64, bfloat16
 from opslab.backends.cuda import structs
 from opslab.backends.cuda.array import DeviceArray
 from opslab.backends.protocol import Shape
@@ -19,7 +19,7 @@ UNITS = {size: np.dtype(f"u{size}") for size in (1, 2, 4, 8)} | {16: COMPLEX128}
 _NAMES = (
     "f4",
     "f2",
-    BFLOAT16,
+    bfloat16(),
     "f8",
     "c8",
     "c16",

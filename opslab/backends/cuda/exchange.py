@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from opslab._dtypes import BFLOAT16
+from opslab._dtypes import bfloat16
 from opslab.backends.cuda import context as contexts
 from opslab.backends.cuda.array import DeviceArray
 from opslab.backends.cuda.context import Context
@@ -48,7 +48,7 @@ def wrap(device: "Device", x: Any, name: str) -> DeviceArray:
     if _is_from(x, "pycuda.gpuarray", "GPUArray"):
         dtype = x.dtype
     else:  # the interface has no name for bfloat16
-        dtype = BFLOAT16 if interface["typestr"][1:] == "V2" else np.dtype(interface["typestr"])
+        dtype = bfloat16() if interface["typestr"][1:] == "V2" else np.dtype(interface["typestr"])
     if not dtype.isnative:
         raise TypeError(f"{name} has dtype {dtype}; on a GPU it must be in native byte order")
     pointer, read_only = interface["data"]

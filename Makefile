@@ -1,0 +1,63 @@
+# Every target sets up .venv and builds the kernels first, as far as that is out of date.
+PYTHON ?= python3
+BIN := .venv/bin
+INSTALLED := .venv/installed
+BUILT := .venv/built
+KERNELS := setup.py $(wildcard cython_src/* cuda_src/include/*)
+
+.PHONY: lab test test-slow test-huge build peers lint bench notebooks sanitize release-check \
+	gpu-check gpu-rehearsal
+
+lab: build
+	$(BIN)/opslab lab notebooks $(LAB_ARGS)
+
+test: build
+	$(BIN)/pytest $(TEST_ARGS)
+
+test-slow: build
+	$(BIN)/pytest -m slow --ignore=tests/gpu $(TEST_ARGS)
+
+test-huge: build
+	$(BIN)/pytest -m huge $(TEST_ARGS)
+
+build: $(BUILT)
+
+# A stamp is written only after its step has succeeded, so a failed set-up can be run again.
+$(INSTALLED): pyproject.toml
+	$(PYTHON) -m venv .venv
+	$(BIN)/python -m pip install --quiet --editable '.[lab,dev]'
+	touch $@ && touch $(BUILT)
+
+$(BUILT): $(KERNELS) | $(INSTALLED)
+	@test $@ -nt $(firstword $(shell ls -t $(KERNELS))) || $(BIN)/python setup.py --quiet build_ext --inplace
+	@touch $@
+
+# PyTorch, Paddle and JAX, for the benchmark and the tests that compare with them.
+peers: build
+	$(BIN)/python -m pip install --quiet $(PEERS)
+PEERS ?= torch paddlepaddle jax
+
+lint: build
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/cython-lint cython_src/*.pyx cython_src/*.pxd
+	$(BIN)/mypy
+
+bench: build
+	$(BIN)/opslab bench $(BENCH_ARGS)
+
+notebooks: build
+	$(BIN)/python -m opslab.course.refresh notebooks/*.ipynb
+
+sanitize: build
+	PYTHON=$(CURDIR)/$(BIN)/python tools/sanitize.sh
+
+release-check: build
+	$(BIN)/python tools/release_check.py $(RELEASE_ARGS)
+
+# For a GPU machine, which may be offline: it needs no .venv. See docs/gpu.md.
+gpu-check:
+	$(if $(wildcard $(BIN)/python),$(BIN)/python,$(PYTHON)) tests/gpu/check.py
+
+gpu-rehearsal: build
+	PYTHON=$(BIN)/python tests/gpu/on_host.sh $(BIN)/python tests/gpu/check.py

@@ -1,0 +1,60 @@
+"""Memory for results, reused once nothing refers to it.
+
+Fresh pages can cost more than the kernel that fills them, since the system must map and clear each
+one. So the blocks of large arrays that have been dropped are kept, up to a limit, for later calls.
+"""
+
+from __future__ import annotations
+
+import math
+import weakref
+
+import numpy as np
+
+from opslab.backends.protocol import Shape
+
+SMALLEST = 1 << 18  # bytes; malloc reuses smaller blocks by itself
+MOST_IDLE = 1 << 28  # bytes, in all
+_CACHE_LINE = 64
+
+# By id, oldest first. Each step on it is one dict operation, so it needs no lock, which a finaliser
+# or a fork could leave held.
+_idle: dict[int, np.ndarray] = {}
+
+
+def empty(shape: Shape, dtype: np.dtype) -> np.ndarray:
+    size = math.prod(shape) * dtype.itemsize
+    if not SMALLEST <= size <= MOST_IDLE // 2:
+        return np.empty(shape, dtype)
+    block = _block_of(size + _CACHE_LINE)
+    # Every view of `owner` keeps it alive: NumPy follows bases no further than the memoryview.
+    owner = np.frombuffer(block.data, np.uint8, size, -block.ctypes.data % _CACHE_LINE)
+    weakref.finalize(owner, _keep, block).atexit = False
+    return owner.view(dtype).reshape(shape)
+
+
+def release_memory() -> None:
+    """Return to the system the memory, at most 256 MiB, that is kept for later results.
+
+    Examples
+    --------
+    >>> import opslab
+    >>> opslab.release_memory()
+    """
+    _idle.clear()
+
+
+def _block_of(size: int) -> np.ndarray:
+    for key, block in reversed(_idle.copy().items()):  # the newest may still be in cache
+        if size <= block.size <= size + size // 8 and _idle.pop(key, None) is not None:
+            return block
+    return np.empty(size, np.uint8)
+
+
+def _keep(block: np.ndarray) -> None:
+    _idle[id(block)] = block
+    kept = 0
+    for count, (key, idle) in enumerate(reversed(_idle.copy().items())):
+        kept += idle.size
+        if kept > MOST_IDLE or count >= 32:
+            _idle.pop(key, None)
