@@ -1,8 +1,8 @@
 # Every target sets up .venv and builds the kernels first, as far as that is out of date.
 PYTHON ?= python3
+PEERS ?= torch paddlepaddle jax
 BIN := .venv/bin
-INSTALLED := .venv/installed
-BUILT := .venv/built
+STAMP := .venv/built
 KERNELS := setup.py $(wildcard cython_src/* cuda_src/include/*)
 
 .PHONY: lab test test-slow test-huge build peers lint bench notebooks sanitize release-check \
@@ -20,22 +20,20 @@ test-slow: build
 test-huge: build
 	$(BIN)/pytest -m huge $(TEST_ARGS)
 
-build: $(BUILT)
+build: $(STAMP)
+	@if [ -n "$$(find $(KERNELS) -newer $(STAMP))" ]; then \
+		$(BIN)/python setup.py --quiet build_ext --inplace && touch $(STAMP); fi
 
-# A stamp is written only after its step has succeeded, so a failed set-up can be run again.
-$(INSTALLED): pyproject.toml
+# The stamp is written last, so a set-up that failed can be run again.
+$(STAMP): pyproject.toml
 	$(PYTHON) -m venv .venv
+	@echo "Installing the dependencies and compiling the kernels; this takes a few minutes."
 	$(BIN)/python -m pip install --quiet --editable '.[lab,dev]'
-	touch $@ && touch $(BUILT)
-
-$(BUILT): $(KERNELS) | $(INSTALLED)
-	@test $@ -nt $(firstword $(shell ls -t $(KERNELS))) || $(BIN)/python setup.py --quiet build_ext --inplace
 	@touch $@
 
 # PyTorch, Paddle and JAX, for the benchmark and the tests that compare with them.
 peers: build
 	$(BIN)/python -m pip install --quiet $(PEERS)
-PEERS ?= torch paddlepaddle jax
 
 lint: build
 	$(BIN)/ruff check .
