@@ -49,6 +49,7 @@ def forward_calls():
 
 def peak_bytes(call):
     """The most memory that Python and NumPy held during the call, and its result."""
+    opslab.release_memory()  # a reused block would hide an allocation
     tracemalloc.start()
     try:
         result = call()
