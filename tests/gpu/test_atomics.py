@@ -14,6 +14,11 @@ pytestmark = needs_gpu
 COUNT = 300_000
 
 
+@pytest.fixture(autouse=True)
+def _overlap(monkeypatch):
+    monkeypatch.setenv("OPSLAB_HOST_OVERLAP", "1")  # see host/shim.h
+
+
 def put(arr, indices, values, *args, **options):
     return opslab.put_along_axis(to_gpu(arr), to_gpu(indices), to_gpu(values), 0, *args, **options)
 

@@ -66,6 +66,16 @@ SCRIPTS = {
             threading.Thread(target=work, daemon=True).start()
         time.sleep(0.2)
         """,
+    "a daemon thread in the middle of an allocation": """
+        import threading, time
+        context = opslab.cuda.to_gpu(np.ones(9)).opslab_context
+        threading.Thread(target=context.create, args=(time.sleep, 0.3), daemon=True).start()
+        time.sleep(0.1)
+        class SlowShutdown:
+            def __del__(self, sleep=time.sleep):
+                sleep(0.5)
+        kept = SlowShutdown()
+        """,
     "in the private context of pycuda.autoinit": """
         import pycuda.autoinit, pycuda.gpuarray
         from concurrent.futures import ThreadPoolExecutor

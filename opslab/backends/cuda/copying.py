@@ -16,24 +16,9 @@ if TYPE_CHECKING:
 # Stand-ins for every dtype of their size, where values are only moved.
 UNITS = {size: np.dtype(f"u{size}") for size in (1, 2, 4, 8)} | {16: COMPLEX128}
 
-_NAMES = (
-    "f4",
-    "f2",
-    bfloat16(),
-    "f8",
-    "c8",
-    "c16",
-    "i8",
-    "i4",
-    "i2",
-    "i1",
-    "u8",
-    "u4",
-    "u2",
-    "u1",
-    "?",
-)
-_SOURCES = {np.dtype(name): code for code, name in enumerate(_NAMES)}  # as in `convert`
+# The types that `convert` reads, in its order.
+_SOURCES = [np.dtype("f4"), np.dtype("f2"), bfloat16()]
+_SOURCES += map(np.dtype, ["f8", "c8", "c16", "i8", "i4", "i2", "i1", "u8", "u4", "u2", "u1", "?"])
 _TERMS_PER_THREAD = 16
 
 
@@ -57,7 +42,7 @@ def copy(device: "Device", out: DeviceArray, x: DeviceArray) -> None:
         copy(device, out, staged)
     else:
         axes = [(n, to // out.itemsize, fro // x.itemsize) for n, to, fro in _axes(out, x)]
-        arguments = out, x, _SOURCES[x.dtype], structs.layout(*axes)
+        arguments = out, x, _SOURCES.index(x.dtype), structs.layout(*axes)
         device.launch("arrays.convert", out.dtype, out.size, *arguments)
 
 

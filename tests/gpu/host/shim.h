@@ -54,9 +54,10 @@ void run_grid(unsigned grid, unsigned block, Body body) {
     cpu_set_t other_cores;
     sched_getaffinity(0, sizeof other_cores, &other_cores);
     CPU_CLR(sched_getcpu(), &other_cores);
-    // A race shows only while both threads are on a core. So before a large launch they take
-    // turns for a moment, which they cannot finish quickly unless both are running.
-    const int turns = grid >= 32 && CPU_COUNT(&other_cores) ? 64 : 0;
+    // A race shows only while both threads are on a core. To make sure of that on a busy machine,
+    // they can first take turns for a moment, which is quick only if both are running.
+    const bool apart = grid >= 32 && CPU_COUNT(&other_cores);
+    const int turns = apart && getenv("OPSLAB_HOST_OVERLAP") ? 64 : 0;
     std::atomic<int> turn{0};
 
     const long long count = (long long)grid * block;
@@ -72,7 +73,7 @@ void run_grid(unsigned grid, unsigned block, Body body) {
         }
     };
     std::thread odd(work, 1);
-    if (turns) pthread_setaffinity_np(odd.native_handle(), sizeof other_cores, &other_cores);
+    if (apart) pthread_setaffinity_np(odd.native_handle(), sizeof other_cores, &other_cores);
     work(0);
     odd.join();
 }
