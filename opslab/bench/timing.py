@@ -16,6 +16,7 @@ import numpy as np
 import opslab
 
 BUDGET = 0.06  # seconds of samples for one form, unless its five calls take longer
+PATIENCE = 1  # seconds, after which fewer than five samples will do
 SHORTEST_SAMPLE = 5e-4
 HOPELESS = 3  # times the time to beat
 
@@ -30,7 +31,7 @@ def seconds_per_call(call: Callable[[], object], to_beat: float = math.inf) -> f
     calls = math.ceil(SHORTEST_SAMPLE / first)
     samples, spent = [first], first
     while len(samples) < 5 or spent < BUDGET:
-        if spent > BUDGET and min(samples) > HOPELESS * to_beat:
+        if spent > (BUDGET if min(samples) > HOPELESS * to_beat else PATIENCE):
             break
         elapsed = timer.timeit(calls)
         samples.append(elapsed / calls)
@@ -39,26 +40,19 @@ def seconds_per_call(call: Callable[[], object], to_beat: float = math.inf) -> f
 
 
 @functools.cache
-def copy_seconds(moved: int, allocated: int) -> float:
-    """The time of a plain copy that reads and writes `moved` bytes in all.
+def copy_seconds(moved: int) -> float:
+    """The time of a plain copy between existing arrays that reads and writes `moved` bytes in all.
 
-    Like an operator, it writes `allocated` of them to a new array. It uses one thread or all of
-    them, whichever is faster.
+    It uses one thread or all of them, whichever is faster.
     """
     source = np.ones(moved // 2, np.uint8)
-    head, tail = source[:allocated], source[allocated:]
-    rest = tail.copy()
+    target = source.copy()
 
     def copy(threads: int) -> None:
-        pairs = [(np.empty_like(head), head), (rest, tail)]
-
-        def copy_share(thread: int) -> None:
-            for to, origin in pairs:
-                share = slice(to.size * thread // threads, to.size * (thread + 1) // threads)
-                to[share] = origin[share]
-
-        others = [pool.submit(copy_share, thread) for thread in range(1, threads)]
-        copy_share(0)
+        edges = [source.size * thread // threads for thread in range(threads + 1)]
+        own, *shares = map(slice, edges, edges[1:])
+        others = [pool.submit(np.copyto, target[share], source[share]) for share in shares]
+        target[own] = source[own]
         for other in others:
             other.result()
 
@@ -69,6 +63,7 @@ def copy_seconds(moved: int, allocated: int) -> float:
 
 def peak_bytes(call: Callable[[], object]) -> int:
     """The most memory that a call holds at once, from NumPy's and Python's allocators."""
+    opslab.release_memory()  # or a result could reuse a block from before the count began
     tracemalloc.start()
     try:
         call()

@@ -75,7 +75,7 @@ def _measure_form(
             check(case, data, results, expected)
     except WrongResultError as error:
         return Measurement("wrong", str(error))
-    result_bytes = [result.nbytes for result in results]
+    result_bytes = sum(result.nbytes for result in results)
     del results
     outcome = Measurement("ok", seconds=timing.seconds_per_call(call, to_beat))
     is_opslab = library.__name__.endswith(("opslab", "bridge"))
@@ -85,10 +85,10 @@ def _measure_form(
 
 
 def _add_memory_figures(
-    outcome: Measurement, call: Call, case: Case, data: Data, result_bytes: list[int]
+    outcome: Measurement, call: Call, case: Case, data: Data, result_bytes: int
 ) -> None:
-    outcome.result_bytes = sum(result_bytes)
+    outcome.result_bytes = result_bytes
     if case.interface != "bridge":  # PyTorch's allocator is not traced
         outcome.peak_bytes = timing.peak_bytes(call)
     read = sum(array.nbytes for array in (*data.args, data.index, data.grad))
-    outcome.copy_seconds = timing.copy_seconds(read + outcome.result_bytes, result_bytes[0])
+    outcome.copy_seconds = timing.copy_seconds(read + result_bytes)

@@ -12,8 +12,9 @@ from tests.robustness import child
 PACKAGE = Path(opslab.__file__).parent
 # From the bottom up. A part may import those in the layers below it, and the private helpers.
 LAYERS = [
-    {"backends", "autodiff", "reference"},
-    {"ops", "cuda"},
+    {"backends", "reference"},
+    {"autodiff", "cuda"},
+    {"ops"},
     {"nn"},
     {"opslab"},
     {"torch", "conformance"},

@@ -26,6 +26,13 @@ class HeapFigures(ctypes.Structure):
     )
 
 
+@pytest.fixture(autouse=True, scope="module")
+def _quick_collections():
+    gc.freeze()
+    yield
+    gc.unfreeze()
+
+
 def heap_bytes():
     if sys.platform != "linux" or not hasattr(ctypes.CDLL(None), "mallinfo2"):
         pytest.skip("counting the C heap needs glibc 2.33")
@@ -39,7 +46,8 @@ def leaks(call, count, watched=()):
     def held_after(calls):
         for _ in range(calls):
             call()
-        gc.collect(1)
+        sys._clear_type_cache()
+        gc.collect()  # also empties the interpreter's free lists
         return np.array(
             [sys.getallocatedblocks(), heap_bytes(), sum(map(sys.getrefcount, watched))]
         )
