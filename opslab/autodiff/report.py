@@ -92,7 +92,7 @@ class GradcheckReport:
 def _entry_row(found: Comparison, entry: tuple[int, int]) -> str:
     marks = {"wrong": found.wrong, "kink or tie": found.kinked, "cannot tell": found.blurred}
     verdict = next((word for word, where in marks.items() if where[entry]), "agree")
-    numbers = f"{found.analytic[entry]:.7g}", f"{found.numeric[entry]:.7g}"
+    numbers = f"{found.analytic[entry]:z.7g}", f"{found.numeric[entry]:z.7g}"
     return _row("td", found.label(entry), f"{found.point[entry[1]]:.4g}", *numbers, verdict)
 
 
