@@ -100,7 +100,8 @@ def check_install(install: Install, python: str, work: Path, notebooks: str) -> 
         check_wheel(wheel, files)
         requirement = f"{wheel}[lab]"
     else:
-        requirement = f"opslab[lab] @ git+{repository.as_uri()}"
+        # The pip that comes with Python 3.11 refuses a URL without a host.
+        requirement = f"opslab[lab] @ git+file://localhost{repository}"
     run(*pip, "install", "--no-compile", requirement, cwd=home, **install.environment)
     shutil.rmtree(repository)  # so that nothing can lean on the sources
 
