@@ -38,7 +38,7 @@ peers: build
 lint: build
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
-	$(BIN)/cython-lint cython_src/*.pyx cython_src/*.pxd
+	PATH="$(CURDIR)/$(BIN):$$PATH" cython-lint cython_src/*.pyx cython_src/*.pxd
 	$(BIN)/mypy
 
 bench: build

@@ -23,8 +23,8 @@ CHECKED = os.environ.get("OPSLAB_CHECKED") == "1"
 C_FOLDER = Path("build", "c-checked" if CHECKED else "c")
 
 # Compiled once for each instruction set, from the same source. One is chosen at import.
-VECTORISED = ["max_pool", "avg_pool", "rrelu", "exp", "convert"]
-PLAIN = ["scatter", "regions", "machine"]
+VECTORISED = ["scatter", "max_pool", "avg_pool", "rrelu", "exp", "convert"]
+PLAIN = ["regions", "machine"]
 AVX2 = ["-mavx2", "-mfma", "-mf16c", "-mbmi2"]
 AVX512 = [*AVX2, *(f"-mavx512{part}" for part in ("f", "bw", "dq", "vl"))]
 INSTRUCTION_SETS = {"baseline": []}
@@ -35,6 +35,7 @@ FLAGS = [
     "-O3",
     "-g0",
     "-w",  # the warnings are about Cython's own C, such as x != x where a fused type is an integer
+    "-falign-loops=64",  # a short loop that straddles two cache lines runs a third slower
     "-fwrapv",  # integer sums and products wrap
     "-fno-strict-aliasing",
     "-fno-trapping-math",  # or gcc will not vectorise a choice between two floats
@@ -70,6 +71,8 @@ def variant(extension: Extension, instruction_set: str) -> Extension:
     own.name = extension.name.replace(PACKAGE, f"{PACKAGE}.{instruction_set}")
     own.sources = [str(own_source)]
     own.extra_compile_args += INSTRUCTION_SETS[instruction_set]
+    if source.stem == "scatter" and instruction_set != "baseline":
+        own.extra_compile_args += ["-mno-fma"]  # gcc 12 fuses complex products whatever it is told
     return own
 
 
@@ -77,7 +80,7 @@ def extensions() -> list[Extension]:
     shared = kernel("memoryviews", C_FOLDER / "_memoryviews.c")  # Cython's support code, once
     C_FOLDER.mkdir(parents=True, exist_ok=True)
     translated = cythonize(
-        [kernel(name, Path("cython_src", f"{name}.pyx")) for name in PLAIN + VECTORISED] + [shared],
+        [kernel(name, Path("cython_src", f"{name}.pyx")) for name in VECTORISED + PLAIN] + [shared],
         build_dir=str(C_FOLDER),
         include_path=["cython_src"],
         shared_utility_qualified_name=shared.name,
@@ -91,8 +94,11 @@ def extensions() -> list[Extension]:
     )
     built = []
     for extension in translated:
-        if extension.name.removeprefix(f"{PACKAGE}._") in VECTORISED:
-            built += [variant(extension, name) for name in INSTRUCTION_SETS]
+        family = extension.name.removeprefix(f"{PACKAGE}._")
+        if family in VECTORISED:
+            # Scatter is the slowest to compile and is bound by memory, so it stops at AVX2.
+            names = list(INSTRUCTION_SETS)[: 2 if family == "scatter" else None]
+            built += [variant(extension, name) for name in names]
         else:
             built.append(extension)
     return built

@@ -16,7 +16,7 @@ cdef enum:
     LEVELS = 4  # the widest window that is looked up
     BATCH_BYTES = 4096  # of one level, so that all of them stay in L1
     FOLD = 1024  # elements: planes or slices up to this size are one row each
-    STRIP = 4096  # elements: longer rows are cut into strips, which bounds the working memory
+    STRIP = 2048  # elements: longer rows are cut into strips, which bounds the working memory
     UNROLL = 8
 
 cdef struct Merge:  # offsets in the levels
@@ -107,7 +107,9 @@ cdef inline Span columns_of(const Grid* grid, Span windows) noexcept nogil:
     return columns
 
 
-cdef inline Py_ssize_t level(const Batches* plan, Py_ssize_t lines, Py_ssize_t width) noexcept nogil:
+cdef inline Py_ssize_t level(
+    const Batches* plan, Py_ssize_t lines, Py_ssize_t width
+) noexcept nogil:
     """Find the level for windows of this size. Those of several lines skip the unused widths."""
     cdef Py_ssize_t widths = plan.widths.stop - plan.widths.start + 1
     return ((lines - 1) * widths + width - 1) * plan.level_size
@@ -139,7 +141,9 @@ cdef inline Task task_number(const Batches* plan, Py_ssize_t number) noexcept no
     cdef const Grid* grid = &plan.grid
     cdef Py_ssize_t part = number // plan.strips, total = row_count(grid)
     cdef Span windows = strip_of(plan, number % plan.strips)
-    cdef Span columns = columns_of(grid, windows) if plan.strips > 1 else Span(0, grid.inputs[WIDTH])
+    cdef Span columns = Span(0, grid.inputs[WIDTH])
+    if plan.strips > 1:
+        columns = columns_of(grid, windows)
     return Task(
         total * part // plan.parts, total * (part + 1) // plan.parts, windows, columns,
         grid.inputs[LINE] * (columns.stop - columns.start) * grid.channels,
@@ -155,11 +159,12 @@ cdef inline void fill_picks(
     """
     cdef const Grid* grid = &plan.grid
     cdef Py_ssize_t r, i, j, channel, pick, size, at = 0, plane = -1, n = task.size_out
+    cdef Py_ssize_t step = plan.pitch if plan.levelled else n
     cdef Span lines, span
     for r in range(rows):
         if r and (row.plane == plane or not grid.table_stride):  # like the row before
             for i in range(at, at + n):
-                picks[i] = picks[i - n] + plan.pitch
+                picks[i] = picks[i - n] + step
             for i in range(at, at + n if sizes else 0):
                 sizes[i] = sizes[i - n]
             at += n
@@ -175,7 +180,7 @@ cdef inline void fill_picks(
                     ) * grid.channels
                     channel = 0
                     while channel < grid.channels:
-                        picks[at] = pick + channel
+                        picks[at] = pick + channel if plan.levelled else plan.results + at
                         if sizes:
                             sizes[at] = size * (lines.stop - lines.start)
                         at, channel = at + 1, channel + 1

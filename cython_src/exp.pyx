@@ -9,6 +9,7 @@ from libc.stdint cimport uint32_t, uint64_t
 from floats cimport (
     as_real, bits_double, bits_float, double_bits, float_bits, narrow, real, stored,
 )
+from scratch cimport prefetch_bytes
 
 cdef extern from "complex_exp.h" nogil:
     ctypedef struct complex_parts:
@@ -39,7 +40,7 @@ cdef extern from * nogil:
     const float ROUNDER_FLOAT
 
 cdef enum:
-    BLOCK = 256
+    BLOCK = 64
 
 
 cdef inline real magnitude(real x) noexcept nogil:
@@ -60,12 +61,19 @@ cdef inline real power_of_two(real k) noexcept nogil:
 
 
 cdef inline real taylor(real t, int first, int step, int terms) noexcept nogil:
-    """1/first! + t/(first + step)! + t^2/(first + 2 step)! + ..., by Horner's rule."""
-    cdef real total = <real>INVERSE_FACTORIAL[first + step * (terms - 1)]
+    """1/first! + t/(first + step)! + t^2/(first + 2 step)! + ...
+
+    Horner's rule, on the even and the odd powers apart, so that neither waits for the other.
+    """
+    cdef real even = 0, odd = 0, square = t * t, term
     cdef int i
-    for i in range(terms - 2, -1, -1):
-        total = total * t + <real>INVERSE_FACTORIAL[first + step * i]
-    return total
+    for i in range(terms - 1, -1, -1):
+        term = <real>INVERSE_FACTORIAL[first + step * i]
+        if i % 2:
+            odd = term if i >= terms - 2 else odd * square + term
+        else:
+            even = term if i >= terms - 2 else even * square + term
+    return even + odd * t
 
 
 cdef inline real split_exp(real x, int degree, real* head, real* tail) noexcept nogil:
@@ -174,7 +182,11 @@ cdef inline void complex_block(
     cdef Py_ssize_t i
     for i in range(n):
         x[i], y[i] = z[2 * i], z[2 * i + 1]
+    prefetch_bytes(z + 2 * BLOCK, 2 * BLOCK * sizeof(real))
+    if grad:
+        prefetch_bytes(grad, 2 * BLOCK * sizeof(real))
     sine_cosine(im, re, dips, y, n, minus_one)
+    prefetch_bytes(out, 2 * BLOCK * sizeof(real))
     for i in range(n):
         k = split_exp(least if least > x[i] else x[i], 7 if real is float else 13, &head, &tail)
         part = k if k > lowest else lowest
@@ -259,7 +271,9 @@ def exp_real(
             real_block(&out[at], &x[at], g, min(BLOCK, size - at), minus_one, <float>0)
 
 
-def exp_complex(real[::1] out, const real[::1] z, const real[::1] grad, bint minus_one, int threads):
+def exp_complex(
+    real[::1] out, const real[::1] z, const real[::1] grad, bint minus_one, int threads
+):
     """The same for complex numbers as pairs of reals. The gradient is grad * conj(exp(z))."""
     cdef Py_ssize_t block, at, n, size = z.shape[0] // 2
     cdef bint backward = grad is not None

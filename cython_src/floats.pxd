@@ -69,9 +69,10 @@ cdef inline bfloat16 to_bfloat16(float x) noexcept nogil:
 
 
 cdef inline float towards_odd(real x) noexcept nogil:
-    """Shorten x to a float that rounds to 16 bits as x does: an inexact one gets an odd last bit."""
+    """Shorten x to a float that rounds to 16 bits as x does: if inexact, its last bit is odd."""
     cdef uint64_t bits = double_bits(x), dropped = (1 << 29) - 1
-    return x if real is float else <float>bits_double((bits | ((bits & dropped) + dropped)) & ~dropped)
+    bits = (bits | ((bits & dropped) + dropped)) & ~dropped
+    return x if real is float else <float>bits_double(bits)
 
 
 cdef inline void widen(real* out, const stored* x, Py_ssize_t n) noexcept nogil:

@@ -1,7 +1,7 @@
 """Max pooling: over a window's rows, then over its columns. batches.pxd has the plan.
 
-Every dtype is compared as integer keys, in which NaN is the largest and -0 equals 0. `best` holds
-keys, and `where` the pixels that they came from, which are `tracked` only if they are needed.
+Every dtype is compared as integer keys. `best` holds keys, and `where` the pixels that they came
+from, which are `tracked` only if they are needed.
 """
 from cython.parallel cimport prange, threadid
 from libc.stdint cimport INT32_MAX, int8_t, int16_t, int32_t, int64_t
@@ -41,34 +41,32 @@ cdef inline word largest(word _like) noexcept nogil:
     return <word>((<unsigned long long>1 << (8 * sizeof(word) - 1)) - 1)
 
 
-cdef inline word key_of(word bits, word infinity, word flip, bint is_float) noexcept nogil:
-    if not is_float:
-        return bits ^ flip
+cdef inline word quick_key(word bits, word flip, bint floats) noexcept nogil:
+    """Order any bits as signed integers. It is its own inverse, but puts -0 and NaN wrong."""
+    return bits ^ (bits >> (8 * sizeof(word) - 1) & largest(bits) if floats else flip)
+
+
+cdef inline word key_of(word bits, const Job* job, bint floats, bint tracked) noexcept nogil:
+    if not (floats and tracked):
+        return quick_key(bits, <word>job.flip, floats)
     cdef word size = bits & largest(bits)
-    cdef word key = -size if bits < 0 else size
-    return largest(bits) if size > infinity else key
+    cdef word key = -size if bits < 0 else size  # -0 equals 0
+    return largest(bits) if size > <word>job.infinity else key  # NaN is the largest
 
 
-cdef inline word bits_of(word key, word flip, bint is_float) noexcept nogil:
-    """Undo key_of, except for -0 and the NaNs."""
-    if not is_float:
-        return key ^ flip
-    return <word>(-key | ~largest(key)) if key < 0 else key
-
-
-cdef inline word merge_rows(
+cdef inline bint merge_rows(
     word* restrict best, place* restrict where, const word* upper, const word* lower,
     place upper_at, place lower_at, const place* columns, Py_ssize_t n, const Job* job,
-    bint fresh, bint is_float, bint tracked,
+    bint fresh, bint floats, bint tracked,
 ) noexcept nogil:
-    """Merge two input rows into `best`. Return nonzero if a -0 is among them."""
-    cdef word infinity = <word>job.infinity, flip = <word>job.flip
-    cdef word key, other, negative_zero = 0, sign = ~largest(flip)
+    """Merge two input rows into `best`. Return whether quick keys met a -0 or a negative NaN."""
+    cdef word key = 0, other, least_bits = 0, least_key = 0
     cdef place at, old_at = 0
     cdef Py_ssize_t c
     for c in range(n):
-        key = key_of(upper[c], infinity, flip, is_float)
-        other = key_of(lower[c], infinity, flip, is_float)
+        key, other = key_of(upper[c], job, floats, tracked), key_of(lower[c], job, floats, tracked)
+        least_bits = min(least_bits, min(upper[c], lower[c]))
+        least_key = min(least_key, min(key, other))
         at = (lower_at if other > key else upper_at) + (columns[c] if tracked else 0)
         key = max(key, other)
         if not fresh:
@@ -76,16 +74,17 @@ cdef inline word merge_rows(
             old_at = where[c] if tracked else 0
             at = at if key > other else old_at  # strictly: the earlier row wins a tie
             key = max(key, other)
-        negative_zero |= is_float & ((upper[c] == sign) | (lower[c] == sign))
         best[c] = key
         if tracked:
             where[c] = at
-    return negative_zero
+    if tracked or not floats:
+        return False
+    return (least_bits == ~largest(key)) | (least_key < ~job.infinity)
 
 
 cdef inline bint max_over_rows(
     word* best, place* where, const word* x, const place* columns, Row row, const Job* job,
-    bint is_float, bint tracked,
+    bint floats, bint tracked,
 ) noexcept nogil:
     """In each column, take the maximum over the input rows that one output row covers."""
     cdef const Grid* grid = &job.plan.grid
@@ -97,7 +96,7 @@ cdef inline bint max_over_rows(
     cdef Py_ssize_t depth, upper, lower, last, n, pixels = grid.inputs[LINE] * grid.inputs[WIDTH]
     cdef const word* above
     cdef const word* below
-    cdef word negative_zero = 0
+    cdef bint misordered = False
     cdef bint fresh = True
     for depth in range(depths.start, depths.stop):
         upper = depth * grid.inputs[HEIGHT] + heights.start
@@ -108,16 +107,16 @@ cdef inline bint max_over_rows(
             lower = min(upper + 1, last)
             above, below = x + start + upper * grid.row_in, x + start + lower * grid.row_in
             if fresh:
-                negative_zero |= merge_rows(
+                misordered |= merge_rows(
                     best, where, above, below, <place>(upper * pixels), <place>(lower * pixels),
-                    columns, n, job, True, is_float, tracked)
+                    columns, n, job, True, floats, tracked)
             else:
-                negative_zero |= merge_rows(
+                misordered |= merge_rows(
                     best, where, above, below, <place>(upper * pixels), <place>(lower * pixels),
-                    columns, n, job, False, is_float, tracked)
+                    columns, n, job, False, floats, tracked)
             fresh = False
             upper += 2
-    return negative_zero != 0
+    return misordered
 
 
 cdef inline void merge_columns(
@@ -143,22 +142,6 @@ cdef inline void merge(
                   best + at.right, where + at.right, n, fresh, tracked)
 
 
-cdef inline void look_up(word* best, place* where, Py_ssize_t rows, const Job* job,
-                         bint tracked) noexcept nogil:
-    """Build the levels of a batch, and pick each window's maximum from them."""
-    cdef const Batches* plan = job.plan
-    cdef const Py_ssize_t* picks = job.picks
-    cdef Py_ssize_t i, j, pick, results = plan.results
-    for i in range(plan.merge_count):
-        merge(best, where, plan.merges[i], rows * plan.pitch, True, tracked)
-    for i in range(ceil_div(rows * job.task.size_out, UNROLL)):
-        for j in range(UNROLL):
-            pick = picks[i * UNROLL + j]
-            best[results + i * UNROLL + j] = best[pick]
-            if tracked:
-                where[results + i * UNROLL + j] = where[pick]
-
-
 cdef inline void merge_windows(
     word* best, place* where, Row row, Py_ssize_t rows, const Job* job, Py_ssize_t channels,
     bint tracked,
@@ -181,53 +164,71 @@ cdef inline void merge_windows(
         next_row(&plan.grid, &row)
 
 
-cdef inline void max_over_columns(
-    word* best, place* where, Row first, Py_ssize_t rows, const Job* job, bint tracked
+cdef inline bint merge_batch(
+    word* best, place* where, const word* x, const place* columns, Row first, Py_ssize_t rows,
+    const Job* job, bint tracked,
 ) noexcept nogil:
-    if job.plan.levelled:
-        look_up(best, where, rows, job, tracked)
-    elif job.plan.grid.channels == 1:
-        merge_windows(best, where, first, rows, job, 1, tracked)
-    else:
-        merge_windows(best, where, first, rows, job, job.plan.grid.channels, tracked)
-
-
-cdef inline bint pool_batch(
-    word* out, const word* x, word* best, place* where, const place* columns, Row first,
-    Py_ssize_t rows, const Job* job, bint tracked,
-) noexcept nogil:
-    """Pool some rows. Return whether a -0 or a NaN may have lost its exact bits on the way."""
+    """Merge a batch's rows, then its columns. Return whether quick keys may have misled."""
     cdef const Batches* plan = job.plan
     cdef Row row = first
-    cdef Py_ssize_t r, i, at
-    cdef bint negative_zero = False, is_float = sizeof(word) > 1 and job.infinity != 0
-    for r in range(rows):
-        at = r * plan.pitch
-        if is_float:
-            negative_zero |= max_over_rows(
+    cdef Py_ssize_t i, at
+    cdef bint misordered = False
+    for i in range(rows):
+        at = i * plan.pitch
+        if is_float(job, x[0]):
+            misordered |= max_over_rows(
                 best + at, where + at, x, columns, row, job, True, tracked)
         else:
             max_over_rows(best + at, where + at, x, columns, row, job, False, tracked)
         next_row(&plan.grid, &row)
-    max_over_columns(best, where, first, rows, job, tracked)
+    if plan.levelled:
+        for i in range(plan.merge_count):
+            merge(best, where, plan.merges[i], rows * plan.pitch, True, tracked)
+    elif plan.grid.channels == 1:
+        merge_windows(best, where, first, rows, job, 1, tracked)
+    else:
+        merge_windows(best, where, first, rows, job, plan.grid.channels, tracked)
+    return misordered
 
-    cdef const word* keys = best + plan.results
+
+cdef inline bint is_float(const Job* job, word _like) noexcept nogil:
+    return sizeof(word) > 1 and job.infinity != 0
+
+
+cdef inline bint write_keys(word* out, word* best, Py_ssize_t n, const Job* job) noexcept nogil:
+    """Turn the n winning keys back into elements. Return whether one of them is a NaN's."""
+    cdef const Py_ssize_t* picks = job.picks
+    cdef word* keys = best + job.plan.results
     cdef word flip = <word>job.flip, top = 0
-    for i in range(rows * job.task.size_out):
+    cdef bint floats = is_float(job, top)
+    cdef Py_ssize_t i, j
+    for i in range(ceil_div(n, UNROLL) if job.plan.levelled else 0):
+        for j in range(UNROLL):
+            keys[i * UNROLL + j] = best[picks[i * UNROLL + j]]
+    for i in range(n):
         top = max(top, keys[i])
-        out[i] = bits_of(keys[i], flip, is_float)
-    return is_float and (negative_zero or top == largest(top))
+        out[i] = quick_key(keys[i], flip, floats)
+    return floats and top > job.infinity
 
 
-cdef inline void copy_winners(
-    word* out, const place* winners, const word* x, Row row, Py_ssize_t rows, const Job* job
+cdef inline void write_winners(
+    word* out, int64_t* mask, const place* where, const word* x, Row row, Py_ssize_t rows,
+    const Job* job, Py_ssize_t channels,
 ) noexcept nogil:
+    """Copy each winner from the input, bit for bit, and store its place if there is a mask."""
     cdef const Grid* grid = &job.plan.grid
-    cdef Py_ssize_t r, i, channel = 0, n = job.task.size_out
-    for r in range(rows):
-        for i in range(r * n, (r + 1) * n):
-            out[i] = x[row.plane * grid.plane_in + winners[i] * grid.channels + channel]
-            channel = channel + 1 if channel + 1 < grid.channels else 0
+    cdef const Py_ssize_t* picks = job.picks
+    cdef const word* plane
+    cdef Py_ssize_t _r, _j, channel, winner, i = 0, pixels = job.task.size_out // channels
+    for _r in range(rows):
+        plane = x + row.plane * grid.plane_in
+        for _j in range(pixels):
+            for channel in range(channels):
+                winner = where[picks[i]]
+                out[i] = plane[winner * channels + channel]
+                if mask:
+                    mask[i] = winner
+                i += 1
         next_row(grid, &row)
 
 
@@ -241,23 +242,29 @@ cdef void pool_task(
     cdef word* best = <word*>(where + plan.cells)
     job.task, job.picks = task, <Py_ssize_t*>(best + plan.cells)
     cdef Py_ssize_t i, at, rows, start = task.start
+    cdef int64_t* winners
+    cdef bint picked = False
     cdef Row row
     for i in range(plan.pitch):
         columns[i] = <place>(task.columns.start + (i // grid.channels if grid.channels > 1 else i))
     while start < task.stop:
         rows, row = min(plan.rows, task.stop - start), row_number(grid, start)
-        if plan.levelled and (start == task.start or grid.table_stride):
-            fill_picks(job.picks, NULL, plan, &task, row, rows)
         at = start * grid.row_out + task.windows.start * grid.channels
-        # With no mask to fill, track only after a quicker try without has met a -0 or a NaN.
-        if mask or place is int64_t or pool_batch(
-            out + at, x, best, where, columns, row, rows, &job, False
-        ):
-            if pool_batch(out + at, x, best, where, columns, row, rows, &job, True):
-                copy_winners(out + at, where + plan.results, x, row, rows, &job)
-        for i in range(rows * task.size_out if mask else 0):
-            mask[at + i] = where[plan.results + i]
         start += rows
+        if not picked:
+            fill_picks(job.picks, NULL, plan, &task, row, rows)
+            picked = not (plan.levelled and grid.table_stride)
+        # With no mask to fill, the keys alone do, unless a -0 or a NaN is about.
+        if not (mask or place is int64_t
+                or merge_batch(best, where, x, columns, row, rows, &job, False)
+                or write_keys(out + at, best, rows * task.size_out, &job)):
+            continue
+        merge_batch(best, where, x, columns, row, rows, &job, True)
+        winners = mask + at if mask else mask
+        if grid.channels == 1:
+            write_winners(out + at, winners, where, x, row, rows, &job, 1)
+        else:
+            write_winners(out + at, winners, where, x, row, rows, &job, grid.channels)
 
 
 def max_pool(
@@ -266,8 +273,8 @@ def max_pool(
 ):
     """Pool the bits of floats with this infinity, or of integers. mask may be None."""
     cdef Batches plan
-    threads = plan_batches(
-        &plan, grid_of(windows), max(4, sizeof(word)), max(8, 32 // sizeof(word)), threads)
+    cdef Py_ssize_t itemsize = max(4, sizeof(word)) + (0 if mask is None else sizeof(int32_t))
+    threads = plan_batches(&plan, grid_of(windows), itemsize, max(8, 32 // sizeof(word)), threads)
     cdef Job job
     job.plan, job.size = &plan, x.shape[0]
     job.infinity, job.flip = infinity, ~largest(<word>0) if unsigned_ else 0

@@ -64,9 +64,9 @@ def pseudorandom_windows(
         for axis in range(rank):
             one_u = <float>u[plane * rank + axis]
             if k[axis]:
-                kernel_windows(
-                    &table[plane, 0, at], &table[plane, 1, at], n[axis], m[axis], k[axis], one_u)
+                kernel_windows(&table[plane, 0, at], &table[plane, 1, at],
+                               n[axis], m[axis], k[axis], one_u)
             else:
-                disjoint_windows(
-                    &table[plane, 0, at], &table[plane, 1, at], n[axis], m[axis], one_u, overlapping)
+                disjoint_windows(&table[plane, 0, at], &table[plane, 1, at],
+                                 n[axis], m[axis], one_u, overlapping)
             at = at + m[axis]

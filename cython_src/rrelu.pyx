@@ -3,6 +3,7 @@ from cython.parallel cimport prange
 from libc.stdint cimport uint32_t, uint64_t
 
 from floats cimport as_real, narrow, real, stored, widen
+from scratch cimport prefetch_bytes
 
 cdef extern from "vectors.h" nogil:
     ctypedef uint64_t philox_word  # really a vector of PHILOX_LANES of them
@@ -19,9 +20,6 @@ cdef extern from "rrelu_slope.h" nogil:
     double uniform_double(uint32_t first, uint32_t second)
     float rrelu_slope_float(float u, float lower, float upper, bint divisor)
     double rrelu_slope_double(double u, double lower, double upper, bint divisor)
-
-cdef extern from * nogil:
-    void prefetch "__builtin_prefetch"(const void* address)
 
 cdef enum:
     BLOCK = 256  # elements; every buffer of a block stays in the L1 cache
@@ -87,9 +85,10 @@ cdef inline void rrelu_block(
     if given:
         chosen = as_real(given + start, &slope[0], n)
     elif slopes.drawn:
-        for i in range(0, n * <Py_ssize_t>sizeof(stored), 64):  # memory works while Philox does
-            prefetch(<const char*>(x + start + BLOCK) + i)
-            prefetch(<const char*>(out + start + BLOCK) + i)
+        prefetch_bytes(x + start + BLOCK, BLOCK * sizeof(stored))
+        prefetch_bytes(out + start + BLOCK, BLOCK * sizeof(stored))
+        if grad:
+            prefetch_bytes(grad + start + BLOCK, BLOCK * sizeof(stored))
         if slopes.divisor:
             draw_slopes(&slope[0], n, slopes.offset + start, slopes, True)
         else:

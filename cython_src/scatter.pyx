@@ -76,7 +76,9 @@ cdef inline number conjugate(number x) noexcept nogil:
         return x.conjugate()
 
 
-cdef inline void visit(Step step, number* cells, Work* w, Py_ssize_t c, Py_ssize_t p) noexcept nogil:
+cdef inline void visit(
+    Step step, number* cells, Work* w, Py_ssize_t c, Py_ssize_t p
+) noexcept nogil:
     """Do one step for position p, which is a member of cell c."""
     cdef const number* values = <const number*>w.values
     cdef number* results = <number*>w.results
@@ -203,7 +205,8 @@ cdef inline bint sweep(Step step, number* cells, Work w, Tile tile) noexcept nog
                 target = index_at(&tile, index + i * line.index)
                 if unlikely(<size_t>target >= <size_t>tile.lane):
                     return False
-                visit(step, cells, &w, cell + i * line.cell + target * pitch, value + i * line.value)
+                target = cell + i * line.cell + target * pitch
+                visit(step, cells, &w, target, value + i * line.value)
     return True
 
 

@@ -1,5 +1,8 @@
-# Working memory for the threads of one call.
+# Working memory for the threads of one call, and keeping the caches fed.
 from cpython.mem cimport PyMem_RawFree, PyMem_RawMalloc
+
+cdef extern from * nogil:
+    void prefetch "__builtin_prefetch"(const void* address)
 
 cdef struct Scratch:
     char* memory
@@ -26,6 +29,13 @@ cdef inline void free_scratch(Scratch scratch) noexcept:
 cdef inline size_t aligned(size_t size) noexcept nogil:
     """Round up to whole cache lines."""
     return (size + 63) // 64 * 64
+
+
+cdef inline void prefetch_bytes(const void* start, Py_ssize_t size) noexcept nogil:
+    """Have memory work while the core computes. Any address will do: a prefetch never faults."""
+    cdef Py_ssize_t i
+    for i in range(0, size, 64):
+        prefetch(<const char*>start + i)
 
 
 cdef inline Py_ssize_t ceil_div(Py_ssize_t a, Py_ssize_t b) noexcept nogil:

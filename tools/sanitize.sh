@@ -33,6 +33,6 @@ for set in $sets; do
     echo "Instruction set: $set"
     # With file descriptors captured, the sanitizer's report would die with the process.
     OPSLAB_CPU=$set checked -m pytest --quiet --capture=sys "${tests[@]}" -k "$chosen" "$@"
-    # These kernels are compiled once for all instruction sets.
+    # Scatter differs between instruction sets only in its vector width, and regions not at all.
     chosen+=" and not (scatter or test_put or test_take or along_axis or test_regions)"
 done

@@ -117,7 +117,8 @@ def vjp(op: Callable[..., Any], /, *args: Any, **kwargs: Any) -> tuple[Any, Pull
     if isinstance(op, functools.partial) and not op.args:
         return vjp(op.func, *args, **{**op.keywords, **kwargs})
     rule = getattr(op, "rule", None)
-    if rule is None or isinstance(op, type):
+    # functools.wraps copies an operator's rule onto a wrapper, which may compute something else.
+    if rule is None or isinstance(op, type) or getattr(op, "__wrapped__", rule) is not rule:
         raise TypeError(
             f"{op!r} has no backward rule: pass an opslab operator, a layer, "
             "or a function decorated with @opslab.differentiable"

@@ -159,14 +159,19 @@ class Put:
         wide = dtypes.widened(dtype)
         indices = kernel_indices(backend, self.indices, axis, index_type)
         grad_arr, grad_sent = backend.empty(arr.shape, wide), backend.empty(positions, wide)
-        grad = _source_for(backend, grad_arr, grad, covers(positions, arr.shape, axis))
-        old = sent = None
-        if reduction[0] in ("mul", "amin", "amax"):  # the others' gradients need no data
-            old = contiguous(backend, arr, wide)
-            sent = contiguous(backend, contiguous(backend, self.sent, dtype), wide, positions)
         lanes = lanes_of(positions, axis, arr.shape, indices.shape, positions)
-        operands = grad_arr, grad_sent, grad, old, indices, sent
-        if not backend.put_backward(*operands, lanes, *reduction):
+        if reduction[:2] == ("add", True):  # every member gets its cell's gradient
+            backend.copy(grad_arr, grad)
+            valid = backend.take(grad_sent, grad_arr, indices, lanes)
+        else:
+            grad = _source_for(backend, grad_arr, grad, covers(positions, arr.shape, axis))
+            old = sent = None
+            if reduction[0] in ("mul", "amin", "amax"):  # the others' gradients need no data
+                old = contiguous(backend, arr, wide)
+                sent = contiguous(backend, contiguous(backend, self.sent, dtype), wide, positions)
+            operands = grad_arr, grad_sent, grad, old, indices, sent
+            valid = backend.put_backward(*operands, lanes, *reduction)
+        if not valid:
             raise_bad_index(backend, self.indices, axis, arr)
         return (
             backend.export(contiguous(backend, grad_arr, dtype)),

@@ -60,14 +60,14 @@ class Regions:
         counts = tuple(edges.shape[-1] for edges in sides[0])
         table = _new_table(planes, counts)
         for axis, (start, stop) in enumerate(zip(*sides, strict=True)):
-            _check_windows(axis, *np.broadcast_arrays(start, stop), lengths[axis])
+            _check_windows(axis, start, stop, lengths[axis])
         for side, edges in enumerate(sides):
             whole = [np.broadcast_to(e, (*planes, e.shape[-1])).astype(np.int64) for e in edges]
             table[:, side] = np.concatenate(whole, axis=-1).reshape(-1, sum(counts))
         self._keep(lengths, counts, planes, table)
 
     def _keep(self, lengths: Shape, counts: Shape, planes: Shape, table: np.ndarray) -> Regions:
-        table.setflags(False)  # read-only, since the kernels trust it
+        table.setflags(write=False)  # the kernels trust it
         self._input_size, self._output_size, self._planes = lengths, counts, planes
         self._table = table
         return self
@@ -376,6 +376,7 @@ def _common_planes(starts: list[np.ndarray], stops: list[np.ndarray]) -> Shape:
 
 
 def _check_windows(axis: int, starts: np.ndarray, stops: np.ndarray, length: int) -> None:
+    starts, stops = np.broadcast_arrays(starts, stops)
     bad = (starts < 0) | (stops <= starts) | (stops > length)
     if bad.any():
         at = np.unravel_index(bad.argmax(), bad.shape)

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from opslab._dtypes import COMPLEXES, FLOAT32, HALVES, INEXACT, NUMBERS
+from opslab._dtypes import COMPLEXES, FLOAT32, FLOAT64, HALVES, INEXACT, NUMBERS, native
 from opslab.backends.cpu.compiled import flat, items, load
 from opslab.backends.cpu.memory import empty
 from opslab.backends.cpu.threads import threads_for
@@ -131,14 +131,14 @@ def sum_to(x: np.ndarray, shape: Shape) -> np.ndarray:
 
 
 def first_outside(x: np.ndarray, least: int, most: int) -> tuple[int, int | float] | None:
-    whole = x.dtype.newbyteorder("=") not in INEXACT
+    whole = native(x.dtype) not in INEXACT
     if not x.size or (whole and least <= int(x.min()) and int(x.max()) <= most):
         return None
     done = 0
     chunks = np.nditer(
         x,
-        ("external_loop", "buffered"),
-        op_dtypes=(x.dtype if whole else np.float64,),
+        ["external_loop", "buffered"],
+        op_dtypes=[x.dtype if whole else FLOAT64],
         order="C",
         casting="unsafe",
     )

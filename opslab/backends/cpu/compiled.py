@@ -19,7 +19,11 @@ if _INSTRUCTION_SET not in instruction_sets:
     )
 
 # The types as which arrays reach memoryviews, which know neither 16-bit floats nor bool.
-CARRIERS = {"float16": np.dtype("u2"), "bfloat16": np.dtype("i2"), "bool": np.dtype("u1")}
+CARRIERS: dict[str, np.dtype] = {
+    "float16": np.dtype(np.uint16),
+    "bfloat16": np.dtype(np.int16),
+    "bool": np.dtype(np.uint8),
+}
 BY_SIZE = {size: np.dtype(f"i{size}") for size in (1, 2, 4, 8)} | {16: COMPLEX128}
 
 
@@ -30,7 +34,9 @@ def instruction_set() -> str:
 
 def load(family: str) -> ModuleType:
     """Import one family of kernels, as compiled for the instruction set in use."""
-    return importlib.import_module(f"opslab.backends.cpu.{_INSTRUCTION_SET}._{family}")
+    # Scatter has no AVX-512 build: see setup.py.
+    folder = "avx2" if (family, _INSTRUCTION_SET) == ("scatter", "avx512") else _INSTRUCTION_SET
+    return importlib.import_module(f"opslab.backends.cpu.{folder}._{family}")
 
 
 def flat(x: np.ndarray | None) -> np.ndarray | None:

@@ -8,16 +8,17 @@ from collections.abc import Sequence
 import numpy as np
 
 from opslab._dtypes import COMPLEX64, COMPLEX128, FLOAT32, FLOAT64, FLOATS
-from opslab.backends.cpu import _regions, _scatter
+from opslab.backends.cpu import _regions  # type: ignore[attr-defined]
 from opslab.backends.cpu.arrays import copy
 from opslab.backends.cpu.compiled import BY_SIZE, flat, items, load
 from opslab.backends.cpu.threads import threads_for
 from opslab.backends.lanes import Lanes
 from opslab.backends.protocol import Shape, Slopes, Windows
 
-_rrelu, _exp, _max_pool, _avg_pool = map(load, ("rrelu", "exp", "max_pool", "avg_pool"))
+_rrelu, _exp, _scatter = load("rrelu"), load("exp"), load("scatter")
+_max_pool, _avg_pool = load("max_pool"), load("avg_pool")
 
-_PARTS = {COMPLEX64: FLOAT32, COMPLEX128: FLOAT64}
+_PARTS: dict[np.dtype, np.dtype] = {COMPLEX64: FLOAT32, COMPLEX128: FLOAT64}
 
 
 @functools.cache
@@ -105,8 +106,11 @@ def put(
     if not (lanes.positions and lanes.cells):
         copy(out, arr)
         return not lanes.positions
-    arrays = flat(out), flat(arr), indices.ravel(), flat(values)
     threads = threads_for(out.size + lanes.positions)
+    if threads > 1 and not lanes.inner and arr is not out:
+        copy(out, arr)  # along the last axis, two plain passes stream faster than one mixed pass
+        arr = out
+    arrays = flat(out), flat(arr), indices.ravel(), flat(values)
     return _scatter.put(*arrays, lanes, reduce, include_self, threads)
 
 

@@ -82,9 +82,6 @@ def put_backward(
         _start_from(device, grad_arr, grad)
         operands = grad_arr, grad_values, arr, values, include_self
         positions.launch_sorted("scatter_sorted.product_gradient", dtype, *operands)
-    elif reduce == "add" and include_self:
-        _start_from(device, grad_arr, grad)
-        positions.launch("scatter.gather", copying.UNITS[dtype.itemsize], grad_values, grad)
     else:
         extremes = None
         if reduce in ("amin", "amax"):
