@@ -105,6 +105,7 @@ def mismatch(actual: Any, expected: Any, tolerance: Any, case: Case) -> str | No
     if not wrong.any():
         return None
     at = tuple(np.argwhere(wrong)[0].tolist())
+    actual, expected = np.asarray(actual), np.asarray(expected)
     return f"; at {list(at)}, {actual[at]!s} is not {expected[at]!s}" if wrong.size > 4 else ""
 
 
