@@ -124,8 +124,11 @@ cdef void pool_task(
         if start == task.start or grid.table_stride:
             fill_picks(picks, sizes, plan, &task, first, rows)
         row = first
+        if plan.whole:
+            x.add_row(sums, x.data, start * grid.plane_in, rows * plan.pitch, True)
         for r in range(rows):
-            row_counts[r] = sum_over_rows(sums + r * plan.pitch, x, row, plan, &task)
+            row_counts[r] = 1 if plan.whole else sum_over_rows(
+                sums + r * plan.pitch, x, row, plan, &task)
             next_row(grid, &row)
         if plan.levelled:
             for i in range(plan.merge_count):

@@ -25,6 +25,7 @@ cdef struct Merge:  # offsets in the levels
 cdef struct Batches:
     Grid grid
     bint levelled
+    bint whole  # is each row a whole plane? Then a batch is read in one go
     Span widths  # the narrowest window and the widest
     Merge merges[LEVELS * LEVELS]
     int merge_count
@@ -54,7 +55,10 @@ cdef inline int plan_batches(
         fold_into_rows(grid, before)
 
     cdef Py_ssize_t total = row_count(grid)
-    plan.pitch = ceil_div(cut_into_strips(plan), lanes) * lanes
+    plan.whole = grid.first[DEPTH] < 0
+    plan.pitch = cut_into_strips(plan)
+    if not plan.whole:
+        plan.pitch = ceil_div(plan.pitch, lanes) * lanes
     plan.rows = 1 if plan.strips > 1 else min(total, max(1, BATCH_BYTES // itemsize // plan.pitch))
     plan.parts = min(threads, total)
     plan.picks = plan.rows * grid.outputs[LINE] * plan.strip_windows * grid.channels + UNROLL

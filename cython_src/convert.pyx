@@ -1,4 +1,4 @@
-"""The copies for which NumPy is slow: transposing, and converting 16-bit floats."""
+"""The copies for which NumPy is slow: large, strided or transposed ones, and of 16-bit floats."""
 from cython.parallel cimport prange
 from libc.stdint cimport int8_t, int16_t, int32_t, int64_t
 from libc.string cimport memcpy, memset
@@ -44,6 +44,15 @@ def copy_bytes(int8_t[::1] out, const int8_t[::1] x, int threads):
             memset(&out[block * BLOCK], 0, min(BLOCK, size - block * BLOCK))
         else:
             memcpy(&out[block * BLOCK], &x[block * BLOCK], min(BLOCK, size - block * BLOCK))
+
+
+def copy_rows(item[:, ::1] out, const item[:, :] x, int threads):
+    """Copy an array of any strides, such as a slice with a step."""
+    cdef Py_ssize_t task, row, column, width = x.shape[1], pieces = ceil_div(width, BLOCK)
+    for task in prange(x.shape[0] * pieces, nogil=True, num_threads=threads):
+        row = task // pieces
+        for column in range(task % pieces * BLOCK, min((task % pieces + 1) * BLOCK, width)):
+            out[row, column] = x[row, column]
 
 
 cdef struct Axis:

@@ -40,7 +40,8 @@ cdef extern from * nogil:
     const float ROUNDER_FLOAT
 
 cdef enum:
-    BLOCK = 64
+    BLOCK = 64  # complex numbers
+    REAL_BLOCK = 512
 
 
 cdef inline real magnitude(real x) noexcept nogil:
@@ -236,7 +237,7 @@ cdef inline void times_conjugate(
 cdef inline void real_block(
     stored* out, const stored* x, const stored* grad, Py_ssize_t n, bint minus_one, real _working
 ) noexcept nogil:
-    cdef real buffers[2][BLOCK]
+    cdef real buffers[2][REAL_BLOCK]
     cdef const real* power = as_real(x, &buffers[0][0], n)
     cdef const real* factor
     cdef real* y = <real*>out if sizeof(stored) == sizeof(real) else buffers[0]
@@ -259,16 +260,17 @@ def exp_real(
     stored[::1] out, const stored[::1] x, const stored[::1] grad, bint minus_one, int threads
 ):
     """out = exp(x), expm1(x), or with a grad that is not None, grad * exp(x)."""
-    cdef Py_ssize_t block, at, size = x.shape[0]
+    cdef Py_ssize_t block, at, n, size = x.shape[0]
     cdef bint backward = grad is not None
     cdef const stored* g
-    for block in prange((size + BLOCK - 1) // BLOCK, nogil=True, num_threads=threads):
-        at = block * BLOCK
+    for block in prange((size + REAL_BLOCK - 1) // REAL_BLOCK, nogil=True, num_threads=threads):
+        at = block * REAL_BLOCK
+        n = min(REAL_BLOCK, size - at)
         g = &grad[at] if backward else NULL
         if stored is double:
-            real_block(&out[at], &x[at], g, min(BLOCK, size - at), minus_one, <double>0)
+            real_block(&out[at], &x[at], g, n, minus_one, <double>0)
         else:
-            real_block(&out[at], &x[at], g, min(BLOCK, size - at), minus_one, <float>0)
+            real_block(&out[at], &x[at], g, n, minus_one, <float>0)
 
 
 def exp_complex(

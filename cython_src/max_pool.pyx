@@ -5,7 +5,7 @@ from, which are `tracked` only if they are needed.
 """
 from cython.parallel cimport prange, threadid
 from libc.stdint cimport INT32_MAX, int8_t, int16_t, int32_t, int64_t
-from libc.string cimport memset
+from libc.string cimport memcpy, memset
 
 from batches cimport UNROLL, Batches, Merge, Task, fill_picks, plan_batches, task_number
 from floats cimport as_real, narrow, real, stored
@@ -83,10 +83,13 @@ cdef inline bint merge_rows(
 
 
 cdef inline bint max_over_rows(
-    word* best, place* where, const word* x, const place* columns, Row row, const Job* job,
-    bint floats, bint tracked,
+    word* best, place* where, const word* x, const place* columns, Row row, Py_ssize_t rows,
+    const Job* job, bint floats, bint tracked,
 ) noexcept nogil:
-    """In each column, take the maximum over the input rows that one output row covers."""
+    """In each column, take the maximum over the input rows that an output row covers.
+
+    Whole planes follow one another, so `rows` of them can go at once.
+    """
     cdef const Grid* grid = &job.plan.grid
     cdef Span depths = window(grid, row.plane, DEPTH, row.depth)
     cdef Span heights = window(grid, row.plane, HEIGHT, row.height)
@@ -101,7 +104,7 @@ cdef inline bint max_over_rows(
     for depth in range(depths.start, depths.stop):
         upper = depth * grid.inputs[HEIGHT] + heights.start
         last = depth * grid.inputs[HEIGHT] + heights.stop - 1
-        n = job.plan.pitch  # run on for the sake of whole vectors, unless the array ends there
+        n = rows * job.plan.pitch  # run on to whole vectors, unless the array ends there
         n = n if start + last * grid.row_in + n <= job.size else job.task.size_in
         while upper <= last:
             lower = min(upper + 1, last)
@@ -173,13 +176,14 @@ cdef inline bint merge_batch(
     cdef Row row = first
     cdef Py_ssize_t i, at
     cdef bint misordered = False
-    for i in range(rows):
+    cdef Py_ssize_t together = rows if plan.whole else 1
+    for i in range(1 if plan.whole else rows):
         at = i * plan.pitch
         if is_float(job, x[0]):
             misordered |= max_over_rows(
-                best + at, where + at, x, columns, row, job, True, tracked)
+                best + at, where + at, x, columns, row, together, job, True, tracked)
         else:
-            max_over_rows(best + at, where + at, x, columns, row, job, False, tracked)
+            max_over_rows(best + at, where + at, x, columns, row, together, job, False, tracked)
         next_row(&plan.grid, &row)
     if plan.levelled:
         for i in range(plan.merge_count):
@@ -238,7 +242,7 @@ cdef void pool_task(
     """Pool one strip of some rows. The thread's scratch memory begins with `columns`."""
     cdef const Batches* plan = job.plan
     cdef const Grid* grid = &plan.grid
-    cdef place* where = <place*>aligned(<size_t>(columns + plan.pitch))
+    cdef place* where = <place*>aligned(<size_t>(columns + plan.rows * plan.pitch))
     cdef word* best = <word*>(where + plan.cells)
     job.task, job.picks = task, <Py_ssize_t*>(best + plan.cells)
     cdef Py_ssize_t i, at, rows, start = task.start
@@ -247,6 +251,8 @@ cdef void pool_task(
     cdef Row row
     for i in range(plan.pitch):
         columns[i] = <place>(task.columns.start + (i // grid.channels if grid.channels > 1 else i))
+    for i in range(1, plan.rows if plan.whole else 0):
+        memcpy(columns + i * plan.pitch, columns, plan.pitch * sizeof(place))
     while start < task.stop:
         rows, row = min(plan.rows, task.stop - start), row_number(grid, start)
         at = start * grid.row_out + task.windows.start * grid.channels
@@ -280,8 +286,8 @@ def max_pool(
     job.infinity, job.flip = infinity, ~largest(<word>0) if unsigned_ else 0
     cdef bint huge = plan.grid.plane_in > INT32_MAX - plan.pitch
     cdef Scratch scratch = new_scratch(
-        threads, (8 if huge else 4) * (plan.pitch + plan.cells) + sizeof(word) * plan.cells
-        + 8 * plan.picks + 64)
+        threads, (8 if huge else 4) * (plan.rows * plan.pitch + plan.cells)
+        + sizeof(word) * plan.cells + 8 * plan.picks + 64)
     cdef int64_t* winners = NULL if mask is None else &mask[0]
     cdef Py_ssize_t task
     for task in prange(plan.parts * plan.strips, nogil=True, num_threads=threads):

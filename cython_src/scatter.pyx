@@ -65,8 +65,16 @@ cdef struct Work:  # what a sweep may touch, besides the cells
     bint counted  # is MUL to start each cell from its first member?
 
 
-cdef inline bint equal(number a, number b) noexcept nogil:
-    return (a == b) | ((a != a) & (b != b))
+cdef inline bint attains(number member, number extreme) noexcept nogil:
+    """Is it equal, or a NaN, which always wins? Bits compare faster; adding 0 turns -0 into 0."""
+    if unlikely(member != member):
+        return True
+    if number is float:
+        return float_bits(member + <float>0) == float_bits(extreme + <float>0)
+    elif number is double:
+        return double_bits(member + 0) == double_bits(extreme + 0)
+    else:
+        return member == extreme
 
 
 cdef inline number conjugate(number x) noexcept nogil:
@@ -117,9 +125,9 @@ cdef inline void visit(
         results[p] = cells[c]
         cells[c] = 0
     elif step == COUNT_TIES:
-        w.counts[c] += <int>equal(values[p], extra[c])
+        w.counts[c] += <int>attains(values[p], extra[c])
     elif step == GATHER_TIES:
-        results[p] = kept_if(equal(values[p], extra[c]), cells[c])
+        results[p] = kept_if(attains(values[p], extra[c]), cells[c])
     elif step == PREFIXES:  # the product of the members before this one
         results[p] = extra[c]
         extra[c] *= values[p]
@@ -180,7 +188,7 @@ cdef inline bint sweep(Step step, number* cells, Work w, Tile tile) noexcept nog
         rows, lines = turned(&tile, rows), turned(&tile, lines)
         if not tile.runs:
             line = turned(&tile, line)
-    if line.length == 1:  # with no columns, a line runs along the indexed axis itself
+    if line.length == 1 and not tile.runs:  # with no columns, a line runs along the indexed axis itself
         line, lines = lines, line
     for row in range(rows.length):
         cell = tile.cell + row * rows.cell
@@ -264,6 +272,7 @@ cdef void copy_cells(
 
 
 cdef inline number divided(number total, double count) noexcept nogil:
+    count = max(count, 1.0)  # a cell with no members keeps its value
     if number not in complexes:
         return <number>(total / count)
     else:
@@ -274,6 +283,28 @@ cdef inline number divided(number total, double count) noexcept nogil:
 cdef inline number floor_mean(int128 total, int64_t count, number _like) noexcept nogil:
     cdef int128 mean = <int64_t>total // count if total == <int64_t>total else total // count
     return <number>(mean - (mean * count > total))  # C rounds towards zero
+
+
+cdef bint count_members(Work w, Tile tile, bint include_self) noexcept nogil:
+    cdef Py_ssize_t c
+    for c in range(tile.size):
+        w.counts[c] = include_self
+    return sweep(COUNT, <double*>NULL, w, tile)
+
+
+cdef bint divide_by_counts(number* cells, Work w, Tile tile, bint include_self) noexcept nogil:
+    """Divide each cell by its number of members. The columns of a run share one count."""
+    cdef Py_ssize_t c, i, width = tile.columns.length if tile.runs else 1
+    if tile.runs:
+        tile.columns.length = tile.along.cell = 1
+        tile.rows.cell, tile.size = tile.band, tile.size // width
+    cdef bint valid = count_members(w, tile, include_self)
+    for c in range(tile.size if width == 1 else 0):
+        cells[c] = divided(cells[c], w.counts[c])
+    for c in range(tile.size if width > 1 else 0):
+        for i in range(c * width, (c + 1) * width):
+            cells[i] = divided(cells[i], w.counts[c])
+    return valid
 
 
 cdef bint reduce_tile(
@@ -295,8 +326,9 @@ cdef bint reduce_tile(
         elif not reset(cells, neutral, w, tile):
             return False
 
-    if reduction == ADD:
-        return sweep(ADD, cells, w, tile[0])
+    if reduction == ADD or (reduction == MEAN and tile.runs and number in inexact):
+        return sweep(ADD, cells, w, tile[0]) and (
+            reduction == ADD or divide_by_counts(cells, w, tile[0], include_self))
     if reduction == MUL:
         return sweep(MUL, cells, w, tile[0])
     if reduction == AMIN:
@@ -312,7 +344,7 @@ cdef bint reduce_tile(
             return False
         for c in range(tile.size):
             if number in inexact:
-                cells[c] = divided(cells[c], max(w.counts[c], 1.0))
+                cells[c] = divided(cells[c], w.counts[c])
             else:
                 cells[c] = floor_mean(sums[c], max(<int64_t>w.counts[c], 1), cells[c])
     return True
@@ -408,20 +440,16 @@ cdef bint backward_tile(
         memcpy(state, old, size * sizeof(inexact))
         valid = reduce_tile(reduction, state, w, tile, include_self)
         for c in range(size):
-            w.counts[c] = <int>(include_self & equal(old[c], state[c]))
+            w.counts[c] = <int>(include_self & attains(old[c], state[c]))
         valid = valid and sweep(COUNT_TIES, grad, w, tile[0])
         for c in range(size):
-            grad[c] = divided(grad[c], max(w.counts[c], 1.0))
+            grad[c] = divided(grad[c], w.counts[c])
         valid = valid and sweep(GATHER_TIES, grad, w, tile[0])
         for c in range(size):
-            grad[c] = kept_if(equal(old[c], state[c]), grad[c])
+            grad[c] = kept_if(attains(old[c], state[c]), grad[c])
     else:
         if reduction == MEAN:
-            for c in range(size):
-                w.counts[c] = include_self
-            valid = sweep(COUNT, grad, w, tile[0])
-            for c in range(size):
-                grad[c] = divided(grad[c], max(w.counts[c], 1.0))
+            valid = divide_by_counts(grad, w, tile[0], include_self)
         valid = valid and move(GATHER, grad, w, tile)
     return valid and (include_self or reset(grad, zero, w, tile))
 

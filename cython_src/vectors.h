@@ -49,10 +49,13 @@ FORMULA void philox_store(uint32_t *words, philox_state s) {
 #endif
 }
 
-// float16 to float32 and back, eight at a time. They return how many they did: none without F16C.
+// float16 to float32 and back, a vector at a time. They return how many they did: none without F16C.
 FORMULA long widen_halves(float *out, const uint16_t *x, long n) {
     long i = 0;
-#ifdef __F16C__
+#if defined(__AVX512F__)
+    for (; i + 16 <= n; i += 16)
+        _mm512_storeu_ps(out + i, _mm512_cvtph_ps(_mm256_loadu_si256((const __m256i *)(x + i))));
+#elif defined(__F16C__)
     for (; i + 8 <= n; i += 8)
         _mm256_storeu_ps(out + i, _mm256_cvtph_ps(_mm_loadu_si128((const __m128i *)(x + i))));
 #endif
@@ -61,7 +64,10 @@ FORMULA long widen_halves(float *out, const uint16_t *x, long n) {
 
 FORMULA long narrow_to_halves(uint16_t *out, const float *x, long n) {
     long i = 0;
-#ifdef __F16C__
+#if defined(__AVX512F__)
+    for (; i + 16 <= n; i += 16)
+        _mm256_storeu_si256((__m256i *)(out + i), _mm512_cvtps_ph(_mm512_loadu_ps(x + i), 0));
+#elif defined(__F16C__)
     for (; i + 8 <= n; i += 8)
         _mm_storeu_si128((__m128i *)(out + i), _mm256_cvtps_ph(_mm256_loadu_ps(x + i), 0));
 #endif

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from opslab._dtypes import COMPLEXES, FLOAT32, FLOAT64, HALVES, INEXACT, NUMBERS, native
-from opslab.backends.cpu.compiled import flat, items, load
+from opslab.backends.cpu.compiled import BY_SIZE, flat, items, load
 from opslab.backends.cpu.memory import empty
 from opslab.backends.cpu.threads import threads_for
 from opslab.backends.protocol import Shape, on_gpu
@@ -96,17 +96,25 @@ def _fast_copy(out: np.ndarray, x: np.ndarray) -> bool:
         else:
             return False
         return True
-    order = memory_order(x)
-    if order is None or x.dtype != out.dtype or x.dtype not in NUMBERS:
+    if x.dtype != out.dtype or x.dtype not in NUMBERS or not x.flags.aligned:
         return False
-    layout = _transposition(out, x)
-    if layout is not None:
+    if any(stride % x.itemsize for stride in x.strides):
+        return False
+    *others, last = axes = _merged_axes(out, x)
+    order = memory_order(x)
+    if order and last[2] != 1:
+        layout = [*sorted(others, key=lambda axis: -axis[2]), last]
         _convert.transpose(items(out), items(x.transpose(order)), layout, threads)
-    return layout is not None
+    elif len(axes) <= 2 and last[0] >= 16:
+        rows = x.view(BY_SIZE[x.itemsize]).reshape(-1, last[0])
+        _convert.copy_rows(items(out).reshape(rows.shape), rows, threads)
+    else:
+        return False
+    return True
 
 
-def _transposition(out: np.ndarray, x: np.ndarray) -> list[tuple[int, int, int]] | None:
-    """List the axes for the tiled copy. None if both arrays have the same fastest axis."""
+def _merged_axes(out: np.ndarray, x: np.ndarray) -> list[tuple[int, int, int]]:
+    """List each axis's length and its two strides, in items, merging the neighbours that can."""
     axes: list[tuple[int, int, int]] = []
     for length, out_stride, x_stride in zip(out.shape, out.strides, x.strides, strict=True):
         steps = out_stride // x.itemsize, x_stride // x.itemsize
@@ -114,8 +122,7 @@ def _transposition(out: np.ndarray, x: np.ndarray) -> list[tuple[int, int, int]]
             axes[-1] = (axes[-1][0] * length, *steps)
         elif length > 1:
             axes.append((length, *steps))
-    *others, last = axes
-    return None if last[2] == 1 else [*sorted(others, key=lambda axis: axis[2] == 1), last]
+    return axes
 
 
 def view(x: np.ndarray, shape: Shape, strides: Shape, dtype: np.dtype) -> np.ndarray:

@@ -107,8 +107,8 @@ def put(
         copy(out, arr)
         return not lanes.positions
     threads = threads_for(out.size + lanes.positions)
-    if threads > 1 and not lanes.inner and arr is not out:
-        copy(out, arr)  # along the last axis, two plain passes stream faster than one mixed pass
+    if out.size >= 1 << 20 and not lanes.inner and arr is not out:
+        copy(out, arr)  # along the last axis, two plain passes stream faster than a mixed one
         arr = out
     arrays = flat(out), flat(arr), indices.ravel(), flat(values)
     return _scatter.put(*arrays, lanes, reduce, include_self, threads)
