@@ -1,5 +1,6 @@
 """`vjp` and `differentiable`: what they return, and what they refuse."""
 
+import functools
 from functools import partial
 
 import numpy as np
@@ -70,3 +71,9 @@ X = np.ones(3)
 def test_misuse_is_explained(call, error, message):
     with pytest.raises(error, match=message):
         call()
+
+
+def test_a_wrapper_does_not_inherit_the_rule_of_what_it_wraps():
+    doubled = functools.wraps(opslab.exp)(lambda x: 2 * opslab.exp(x))
+    with pytest.raises(TypeError, match="no backward rule"):
+        opslab.vjp(doubled, np.ones(2))

@@ -1,0 +1,23 @@
+"""The ``opslab`` command."""
+
+import pytest
+
+import opslab
+from opslab.backends import cpu
+from opslab.cli import main
+
+
+def test_info_reports_the_build_the_instruction_set_the_threads_and_the_gpu(capsys):
+    assert main(["info"]) == 0
+    report = " ".join(capsys.readouterr().out.split())
+    assert "OpenMP" in report
+    assert f"instruction set {cpu.instruction_set()}" in report
+    assert f"threads {opslab.get_num_threads()}" in report
+    assert " ".join(opslab.cuda.describe().split()) in report
+
+
+@pytest.mark.parametrize("argv", [[], ["nothing"], ["info", "--all"], ["bench", "--nothing"]])
+def test_a_bad_command_line_gets_the_usage(argv, capsys):
+    with pytest.raises(SystemExit, match="2"):
+        main(argv)
+    assert "usage: opslab" in capsys.readouterr().err
