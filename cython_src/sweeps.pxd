@@ -39,6 +39,9 @@ ctypedef fused index_type:
     int32_t
     int64_t
 
+cdef enum:
+    SHORT_LINE = 8  # positions; starting a shorter line costs more than visiting it
+
 cdef enum Step:
     ASSIGN, ADD, MUL, MEAN, AMIN, AMAX,  # the reductions
     RESET, COUNT, GATHER, GATHER_LAST, COUNT_TIES, GATHER_TIES, PREFIXES, SUFFIXES
@@ -146,19 +149,16 @@ cdef inline Py_ssize_t sweep_line(
     return line.length
 
 
-cdef inline Py_ssize_t sweep_plain_line(
+cdef inline Py_ssize_t sweep_any_line(
     Step step, number* cells, Work* w, const index_type* indices, Dim line, Py_ssize_t cell,
     Py_ssize_t value, Py_ssize_t pitch, size_t lane,
 ) noexcept nogil:
-    """The same for the two usual layouts, whose constant strides make the loop half as long."""
+    """The same, with a loop of its own for the last axis, where constant strides shorten it."""
     cdef Py_ssize_t way = -1 if runs_backwards(step) else 1
     if line.cell == 0 and pitch == 1 and line.index == way and line.value == way:
         return sweep_line(
             step, cells, w, indices, Dim(line.length, 0, way, way), cell, value, 1, lane)
-    if line.cell == way and line.index == way and line.value == way:
-        return sweep_line(
-            step, cells, w, indices, Dim(line.length, way, way, way), cell, value, pitch, lane)
-    return 0
+    return sweep_line(step, cells, w, indices, line, cell, value, pitch, lane)
 
 
 cdef inline bint runs_backwards(Step step) noexcept nogil:
@@ -176,9 +176,11 @@ cdef inline bint sweep(Step step, number* cells, Work w, Tile tile) noexcept nog
             line = turned(&tile, line)
     if line.length == 1 and not tile.runs:  # with no columns, a line runs along the indexed axis
         line, lines = lines, line
+    if line.length < SHORT_LINE <= rows.length and not tile.runs:  # across the lanes, it is longer
+        line, rows, lines = rows, lines, line
     for row in range(rows.length):
-        cell = tile.cell + row * rows.cell
         for j in range(lines.length):
+            cell = tile.cell + row * rows.cell + j * lines.cell
             index = tile.index + row * rows.index + j * lines.index
             value = tile.value + row * rows.value + j * lines.value
             if tile.runs:  # one index for the whole line, which then vectorises
@@ -190,12 +192,12 @@ cdef inline bint sweep(Step step, number* cells, Work w, Tile tile) noexcept nog
                     visit(step, cells, &w, cell + target * pitch + i, value + i)
                 continue
             if tile.wide_indices:
-                done = sweep_plain_line(step, cells, &w, <const int64_t*>tile.indices + index,
-                                        line, cell, value, pitch, tile.lane)
+                done = sweep_any_line(step, cells, &w, <const int64_t*>tile.indices + index,
+                                      line, cell, value, pitch, tile.lane)
             else:
-                done = sweep_plain_line(step, cells, &w, <const int32_t*>tile.indices + index,
-                                        line, cell, value, pitch, tile.lane)
-            for i in range(done, line.length):  # any strides, and negative indices
+                done = sweep_any_line(step, cells, &w, <const int32_t*>tile.indices + index,
+                                      line, cell, value, pitch, tile.lane)
+            for i in range(done, line.length):  # from the first negative index on
                 target = index_at(&tile, index + i * line.index)
                 if unlikely(<size_t>target >= <size_t>tile.lane):
                     return False

@@ -10,7 +10,6 @@ cdef enum:
     MAX_AXES = 64
     TILE_BYTES = 16384  # of cells, in a tile of several rows
     BAND_BYTES = 524288  # of cells, where one row has to be cut
-    MIN_RUN = 8  # columns that share an index and are worth a vector loop
 
 cdef struct Dim:
     Py_ssize_t length, cell, index, value  # the last three are strides
@@ -54,8 +53,7 @@ cdef inline int make_plan(Plan* plan, lanes, indices) except -1:
     for dim in outer[:max(len(outer) - 1, 0)] + inner[:max(len(inner) - 1, 0)]:
         plan.others[plan.other_count] = dim_of(dim)
         plan.other_count += 1
-    plan.runs = (
-        plan.columns.index == 0 and plan.columns.value == 1 and plan.columns.length >= MIN_RUN)
+    plan.runs = plan.columns.index == 0 and plan.columns.value == 1
     plan.tile_rows, plan.tile_columns = plan.rows.length, plan.columns.length
     plan.tile_cells, plan.tile_positions = plan.cells, plan.along.length
 
@@ -86,12 +84,13 @@ cdef inline void cut(Plan* plan, Py_ssize_t itemsize, int threads, bint read_onl
     cdef bint dense = 4 * plan.along.length >= plan.cells
     if read_only and (plan.runs or plan.columns.length * itemsize < 128 or not dense):
         plan.tile_positions = ceil_div(plan.along.length, parts)
-    elif plan.runs and plan.cells >= parts * 8:  # each band reads all indices, but only its values
+    elif plan.runs and plan.cells >= parts * 8 and plan.columns.length * itemsize >= 32:
+        # Each band reads all the indices, but only its own values.
         plan.tile_cells = ceil_div(plan.cells, parts)
     elif plan.columns.length > 1:
         parts = cached_parts if dense else parts
         plan.tile_columns = min(
-            plan.columns.length, max(ceil_div(plan.columns.length, parts), 64 // itemsize))
+            plan.columns.length, max(ceil_div(plan.columns.length, parts), 128 // itemsize))
     plan.column_tiles = ceil_div(plan.columns.length, plan.tile_columns)
     plan.cell_tiles = ceil_div(plan.cells, plan.tile_cells)
     plan.position_tiles = ceil_div(plan.along.length, plan.tile_positions)
