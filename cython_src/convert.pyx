@@ -46,13 +46,24 @@ def copy_bytes(int8_t[::1] out, const int8_t[::1] x, int threads):
             memcpy(&out[block * BLOCK], &x[block * BLOCK], min(BLOCK, size - block * BLOCK))
 
 
+cdef inline void copy_line(item* out, const item* x, Py_ssize_t step, Py_ssize_t n) noexcept nogil:
+    cdef Py_ssize_t i
+    if step == 2:  # the commonest step, and one that vectorises
+        for i in range(n):
+            out[i] = x[2 * i]
+    else:
+        for i in range(n):
+            out[i] = x[step * i]
+
+
 def copy_rows(item[:, ::1] out, const item[:, :] x, int threads):
     """Copy an array of any strides, such as a slice with a step."""
-    cdef Py_ssize_t task, row, column, width = x.shape[1], pieces = ceil_div(width, BLOCK)
+    cdef Py_ssize_t task, row, at, width = x.shape[1], pieces = ceil_div(width, BLOCK)
+    cdef Py_ssize_t step = x.strides[1] // <Py_ssize_t>sizeof(item)
     for task in prange(x.shape[0] * pieces, nogil=True, num_threads=threads):
-        row = task // pieces
-        for column in range(task % pieces * BLOCK, min((task % pieces + 1) * BLOCK, width)):
-            out[row, column] = x[row, column]
+        row = task // pieces if pieces > 1 else task
+        at = (task - row * pieces) * BLOCK
+        copy_line(&out[row, at], &x[row, at], step, min(BLOCK, width - at))
 
 
 cdef struct Axis:

@@ -9,7 +9,7 @@ cdef extern from "vectors.h" nogil:
     ctypedef uint64_t philox_word  # really a vector of PHILOX_LANES of them
     ctypedef struct philox_state:
         pass
-    enum: PHILOX_LANES, PHILOX_ROUNDS
+    enum: PHILOX_CHAINS, PHILOX_LANES, PHILOX_ROUNDS
     philox_word philox_lane_numbers()
     philox_state philox_start(philox_word counter)
     philox_state philox_round(philox_state state, uint64_t key, uint32_t round)
@@ -23,8 +23,7 @@ cdef extern from "rrelu_slope.h" nogil:
 
 cdef enum:
     BLOCK = 256  # elements; every buffer of a block stays in the L1 cache
-    CHAINS = 4  # Philox states in flight, so that one's multiply hides another's wait
-    SPARE = 4 * 8 * CHAINS  # words that the last group of states may write past a block's
+    SPARE = 128  # words that the last group of states may write past a block's
 
 cdef struct Slopes:
     double lower, upper
@@ -37,17 +36,17 @@ cdef inline void random_words(
 ) noexcept nogil:
     """Write at least `count` words of the key's stream, four for each counter."""
     cdef philox_word counters = philox_lane_numbers() + first_counter
-    cdef philox_state states[CHAINS]
+    cdef philox_state states[PHILOX_CHAINS]
     cdef Py_ssize_t done = 0
     cdef int chain, round
     while done < count:
-        for chain in range(CHAINS):
+        for chain in range(PHILOX_CHAINS):
             states[chain] = philox_start(counters)
             counters = counters + <uint64_t>PHILOX_LANES
         for round in range(PHILOX_ROUNDS):
-            for chain in range(CHAINS):
+            for chain in range(PHILOX_CHAINS):
                 states[chain] = philox_round(states[chain], key, round)
-        for chain in range(CHAINS):
+        for chain in range(PHILOX_CHAINS):
             philox_store(words + done, states[chain])
             done += 4 * PHILOX_LANES
 
@@ -96,19 +95,23 @@ cdef inline void rrelu_block(
         if sizeof(stored) < sizeof(real):  # the slope is rounded first, then multiplied
             narrow(&rounded[0], &slope[0], n)
             widen(&slope[0], &rounded[0], n)
-    else:
+    elif noise:
         for i in range(n):
             slope[i] = <real>slopes.lower
 
     cdef const real* sign = as_real(x + start, &wide_x[0], n)
     cdef const real* source = as_real(grad + start, &wide_grad[0], n) if grad else sign
     cdef real* product = <real*>(out + start) if sizeof(stored) == sizeof(real) else &wide_out[0]
-    cdef real factor
-    for i in range(n):
-        factor = chosen[i]
-        factor = factor if sign[i] < 0 else one
-        slope[i] = factor
-        product[i] = source[i] * factor
+    cdef real factor = <real>slopes.lower
+    if given or slopes.drawn or noise:
+        for i in range(n):
+            factor = chosen[i]
+            factor = factor if sign[i] < 0 else one
+            slope[i] = factor
+            product[i] = source[i] * factor
+    else:  # one slope for all needs no buffer
+        for i in range(n):
+            product[i] = source[i] * (factor if sign[i] < 0 else one)
     if sizeof(stored) < sizeof(real):
         narrow(out + start, product, n)
     if noise:

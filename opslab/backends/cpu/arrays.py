@@ -105,7 +105,7 @@ def _fast_copy(out: np.ndarray, x: np.ndarray) -> bool:
     if order and last[2] != 1:
         layout = [*sorted(others, key=lambda axis: -axis[2]), last]
         _convert.transpose(items(out), items(x.transpose(order)), layout, threads)
-    elif len(axes) <= 2 and last[0] >= 16:
+    elif len(axes) <= 2:
         rows = x.view(BY_SIZE[x.itemsize]).reshape(-1, last[0])
         _convert.copy_rows(items(out).reshape(rows.shape), rows, threads)
     else:
