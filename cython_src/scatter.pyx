@@ -256,7 +256,8 @@ cdef bint backward_tile(
     else:
         if reduction == MEAN:
             valid = divide_by_counts(grad, w, tile[0], include_self)
-        valid = valid and move(GATHER, grad, w, tile)
+        if w.results:
+            valid = valid and move(GATHER, grad, w, tile)
     return valid and (include_self or reset(grad, zero, w, tile))
 
 
@@ -275,7 +276,10 @@ def put_backward(
     const inexact[::1] arr, indices, const inexact[::1] values, lanes, str reduce,
     bint include_self, int threads,
 ):
-    """Fill both gradients. arr and values are None if the reduction has no need of them."""
+    """Fill both gradients. arr and values are None if the reduction has no need of them.
+
+    For a mean, grad_values may be None too: its caller can gather them from grad_arr.
+    """
     cdef Step reduction = STEPS[reduce]
     cdef Plan plan
     make_plan(&plan, lanes, indices)
@@ -286,7 +290,9 @@ def put_backward(
     cdef Buffers sizes = buffers_for(&plan, sizeof(inexact), extreme or reduction == MEAN, extra)
     cdef Scratch scratch = new_scratch(threads, sizes.cells + sizes.counts + sizes.extra)
     cdef const inexact* old = NULL if arr is None else &arr[0]
-    cdef Work w = Work(NULL, &grad_values[0], NULL, NULL, False)
+    cdef Work w = Work(NULL, NULL, NULL, NULL, False)
+    if grad_values is not None:
+        w.results = &grad_values[0]
     if values is not None:
         w.values = &values[0]
     cdef Py_ssize_t tile, bad = 0

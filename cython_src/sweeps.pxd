@@ -153,11 +153,14 @@ cdef inline Py_ssize_t sweep_any_line(
     Step step, number* cells, Work* w, const index_type* indices, Dim line, Py_ssize_t cell,
     Py_ssize_t value, Py_ssize_t pitch, size_t lane,
 ) noexcept nogil:
-    """The same, with a loop of its own for the last axis, where constant strides shorten it."""
+    """The same, with loops of their own for the two usual layouts, whose strides are constant."""
     cdef Py_ssize_t way = -1 if runs_backwards(step) else 1
     if line.cell == 0 and pitch == 1 and line.index == way and line.value == way:
         return sweep_line(
             step, cells, w, indices, Dim(line.length, 0, way, way), cell, value, 1, lane)
+    if line.cell == way and line.index == way and line.value == way:
+        return sweep_line(
+            step, cells, w, indices, Dim(line.length, way, way, way), cell, value, pitch, lane)
     return sweep_line(step, cells, w, indices, line, cell, value, pitch, lane)
 
 

@@ -129,9 +129,12 @@ def put_backward(
     if not (lanes.positions and lanes.cells):
         copy(grad_arr, grad)
         return not lanes.positions
-    arrays = map(flat, (grad_arr, grad_values, grad, arr, indices, values))
+    # With one line of indices, threads share a gather better by position than by cell.
+    apart = reduce == "mean" and include_self and indices.size == lanes.along.length
+    arrays = map(flat, (grad_arr, None if apart else grad_values, grad, arr, indices, values))
     threads = threads_for(grad.size + lanes.positions)
-    return _scatter.put_backward(*arrays, lanes, reduce, include_self, threads)
+    valid = _scatter.put_backward(*arrays, lanes, reduce, include_self, threads)
+    return valid and (not apart or take(grad_values, grad_arr, indices, lanes))
 
 
 def take(out: np.ndarray, arr: np.ndarray, indices: np.ndarray, lanes: Lanes) -> bool:
