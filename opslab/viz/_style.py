@@ -56,7 +56,6 @@ def ramp(color: str) -> LinearSegmentedColormap:
 
 
 #: For signed values. Centre it on zero.
-DIVERGING = LinearSegmentedColormap.from_list("diverging", [INPUT, "white", GRADIENT])
 
 
 def style(ax: Axes) -> Axes:
