@@ -55,9 +55,6 @@ def ramp(color: str) -> LinearSegmentedColormap:
     return LinearSegmentedColormap.from_list("ramp", ["white", color, shade(color, 0.4)])
 
 
-#: For signed values. Centre it on zero.
-
-
 def style(ax: Axes) -> Axes:
     """Give `ax` light spines and small ticks."""
     ax.spines[["top", "right"]].set_visible(False)
