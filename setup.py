@@ -8,6 +8,7 @@ import copy
 import os
 import platform
 import shutil
+import subprocess
 import sys
 import tempfile
 from pathlib import Path
@@ -50,13 +51,12 @@ SANITIZER = ["-fsanitize=address", "-fno-omit-frame-pointer", "-O1", "-g1"] if C
 
 def kernel(name: str, source: Path) -> Extension:
     headers = [*Path("cython_src").glob("*.h"), *Path("cuda_src/include").glob("*.h")]
-    fused = ["-ffp-contract=fast"] if name == "exp" else []  # it promises accuracy, not bits
     return Extension(
         f"{PACKAGE}._{name}",
         [str(source)],
         include_dirs=["cython_src", "cuda_src/include"],
         depends=["setup.py", *map(str, headers)],
-        extra_compile_args=FLAGS + fused + SANITIZER,
+        extra_compile_args=FLAGS + SANITIZER,
         extra_link_args=SANITIZER,
         libraries=["m"],
     )
@@ -118,7 +118,16 @@ class BuildKernels(build_ext):
             for extension in self.extensions:
                 extension.extra_compile_args = [*extension.extra_compile_args, "-fopenmp"]
                 extension.extra_link_args = [*extension.extra_link_args, "-fopenmp"]
+        for extension in self.extensions:
+            if extension.name.endswith("._exp"):  # it promises accuracy, so it may use FMA
+                extension.extra_compile_args = [*extension.extra_compile_args, self.fusing_flag()]
         super().build_extensions()
+
+    def fusing_flag(self) -> str:
+        # With "fast", clang fuses a loop's tail unlike its body, so that a result depends on its
+        # position. With "on", gcc before 14 fuses nothing.
+        version = subprocess.check_output([*self.compiler.compiler, "--version"], text=True)
+        return "-ffp-contract=on" if "clang" in version else "-ffp-contract=fast"
 
     def has_openmp(self) -> bool:
         with tempfile.TemporaryDirectory() as folder:
