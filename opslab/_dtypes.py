@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import importlib
 from collections.abc import Iterator
 
@@ -13,6 +14,7 @@ FLOAT16, FLOAT32, FLOAT64 = np.dtype(np.float16), np.dtype(np.float32), np.dtype
 COMPLEX64, COMPLEX128 = np.dtype(np.complex64), np.dtype(np.complex128)
 
 
+@functools.cache
 def bfloat16() -> np.dtype:
     """Return bfloat16. ml_dtypes, which defines it, can take longer to import than NumPy."""
     return np.dtype(importlib.import_module("ml_dtypes").bfloat16)

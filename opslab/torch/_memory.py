@@ -41,7 +41,7 @@ def tensor(result: Any, like: Tensor) -> Any:
     if result is None:
         return None
     if like.is_cpu:
-        if result.dtype.type.__name__ == "bfloat16":
+        if result.dtype == bfloat16():
             return torch.from_numpy(result.view(np.int16)).view(torch.bfloat16)
         return torch.from_numpy(result)
     dtype = TORCH_DTYPES[result.dtype]
