@@ -24,7 +24,7 @@ CHECKED = os.environ.get("OPSLAB_CHECKED") == "1"
 C_FOLDER = Path("build", "c-checked" if CHECKED else "c")
 
 # Compiled once for each instruction set, from the same source. One is chosen at import.
-VECTORISED = ["scatter", "max_pool", "avg_pool", "rrelu", "exp", "convert"]
+VECTORISED = ["scatter", "max_pool", "avg_pool", "pool_gradients", "rrelu", "exp", "convert"]
 PLAIN = ["regions", "machine"]
 AVX2 = ["-mavx2", "-mfma", "-mf16c", "-mbmi2"]
 AVX512 = [*AVX2, *(f"-mavx512{part}" for part in ("f", "bw", "dq", "vl"))]
@@ -71,6 +71,8 @@ def variant(extension: Extension, instruction_set: str) -> Extension:
     own.name = extension.name.replace(PACKAGE, f"{PACKAGE}.{instruction_set}")
     own.sources = [str(own_source)]
     own.extra_compile_args += INSTRUCTION_SETS[instruction_set]
+    if source.stem == "pool_gradients":
+        own.extra_compile_args += ["-funroll-loops"]
     if source.stem == "scatter" and instruction_set != "baseline":
         own.extra_compile_args += ["-mno-fma"]  # gcc 12 fuses complex products whatever it is told
     return own

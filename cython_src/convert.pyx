@@ -20,6 +20,8 @@ ctypedef fused item:
 cdef enum:
     BLOCK = 65536
     TILE = 64
+    WEAVE = 8
+    WEAVES = 8  # in a tile
     MAX_AXES = 64
 
 
@@ -70,6 +72,14 @@ cdef struct Axis:
     Py_ssize_t length, out_stride, x_stride
 
 
+cdef inline void weave(item* restrict out, const item* x, Py_ssize_t stride, Py_ssize_t n) noexcept nogil:
+    """Interleave WEAVE rows. Compilers do this with shuffles, which they do not for a plain tile."""
+    cdef Py_ssize_t i, row
+    for i in range(n):
+        for row in range(WEAVE):
+            out[i * WEAVE + row] = x[row * stride + i]
+
+
 cdef inline void transpose_tile(
     item* out, const item* x, const Axis* axes, Py_ssize_t count, Py_ssize_t tile
 ) noexcept nogil:
@@ -85,13 +95,28 @@ cdef inline void transpose_tile(
         out += start * axes[axis].out_stride
         x += start * axes[axis].x_stride
     cdef Py_ssize_t out_stride = axes[count - 2].out_stride, x_stride = axes[count - 1].x_stride
-    cdef item buffer[TILE][TILE + 1]  # far strides often share a cache set; these rows do not
-    for j in range(lengths[1]):
-        for i in range(lengths[0]):
-            buffer[j][i] = x[j * x_stride + i]
+    cdef item buffer[WEAVES][TILE * WEAVE]
+    cdef Py_ssize_t weaves = lengths[1] // WEAVE
+    for j in range(weaves):
+        weave(buffer[j], x + j * WEAVE * x_stride, x_stride, lengths[0])
     for i in range(lengths[0]):
-        for j in range(lengths[1]):
-            out[i * out_stride + j] = buffer[j][i]
+        for j in range(weaves):
+            memcpy(out + i * out_stride + j * WEAVE, &buffer[j][i * WEAVE], WEAVE * sizeof(item))
+        for j in range(weaves * WEAVE, lengths[1]):
+            out[i * out_stride + j] = x[j * x_stride + i]
+
+
+cdef inline void move_run(
+    item* out, const item* x, const Axis* axes, Py_ssize_t count, Py_ssize_t run
+) noexcept nogil:
+    """The last axis is contiguous in both arrays. Copy all its runs along the axis before."""
+    cdef Py_ssize_t axis, i, n = axes[count - 1].length
+    for axis in range(count - 3, -1, -1):
+        out += run % axes[axis].length * axes[axis].out_stride
+        x += run % axes[axis].length * axes[axis].x_stride
+        run //= axes[axis].length
+    for i in range(axes[count - 2].length):
+        memcpy(out + i * n, x + i * axes[count - 2].x_stride, n * sizeof(item))
 
 
 def transpose(item[::1] out, const item[::1] x, list layout, int threads):
@@ -101,5 +126,11 @@ def transpose(item[::1] out, const item[::1] x, list layout, int threads):
     for axis in range(count):
         axes[axis].length, axes[axis].out_stride, axes[axis].x_stride = layout[axis]
         tiles *= ceil_div(axes[axis].length, TILE) if axis >= count - 2 else axes[axis].length
+    cdef bint runs = axes[count - 1].x_stride == 1
+    if runs:
+        tiles = x.shape[0] // axes[count - 1].length // axes[count - 2].length
     for tile in prange(tiles, nogil=True, num_threads=threads):
-        transpose_tile(&out[0], &x[0], axes, count, tile)
+        if runs:
+            move_run(&out[0], &x[0], axes, count, tile)
+        else:
+            transpose_tile(&out[0], &x[0], axes, count, tile)

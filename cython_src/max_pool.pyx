@@ -1,359 +1,241 @@
-"""Max pooling: over a window's rows, then over its columns. batches.pxd has the plan.
+"""Max pooling. Small windows go a vector at a time, as groups.pxd plans, and are compared as floats.
 
-Every dtype is compared as integer keys. `best` holds keys, and `where` the pixels that they came
-from, which are `tracked` only if they are needed.
+separable.pxd does all others, and redoes the rows where floats may mislead, as those with a NaN.
 """
-from cython.parallel cimport prange, threadid
-from libc.stdint cimport INT32_MAX, int8_t, int16_t, int32_t, int64_t
-from libc.string cimport memcpy, memset
+from cython.parallel cimport prange
+from libc.math cimport INFINITY, fabs
+from libc.stdint cimport int32_t, int64_t
+from libc.string cimport memcpy
 
-from batches cimport UNROLL, Batches, Merge, Task, fill_picks, plan_batches, task_number
-from floats cimport as_real, narrow, real, stored
-from scratch cimport Scratch, aligned, ceil_div, free_scratch, new_scratch, share_of
-from windows cimport (
-    DEPTH, HEIGHT, LINE, WIDTH, Band, Bands, Grid, Row, Span, band_number, bands_of, grid_of,
-    next_row, row_number, window,
+from floats cimport bfloat16, float16, narrow, real
+from groups cimport (
+    BATCH, LANES, SIDE, Batch, Group, Plan, Style, fetch, line_of, make_plan, next_batch, reaches,
+    start_task, windows_fit,
 )
+from lanes cimport (
+    BFLOAT, FLOAT, INTS, Kind, all_doubles, all_floats, all_ints, as_doubles, as_floats, choose,
+    exceeds, floats, integer_kind, ints, is_nan, larger, load_words, reals, word,
+)
+from scratch cimport Scratch, aligned, free_scratch, new_scratch, share_of
+from separable cimport Results, capacity, is_huge, max_of_segments
+from windows cimport DEPTH, WIDTH, Grid, Lines, Span, grid_of, outputs_of
 
-ctypedef fused word:  # an element's bits, or its key
-    int8_t
-    int16_t
-    int32_t
-    int64_t
+cdef struct Buffers:  # of one thread. A group stores all its lanes, so there is room to spare
+    double maxima[BATCH + LANES]
+    int32_t winners[2 * (BATCH + LANES)]
+    Batch batch
 
-ctypedef fused place:  # a pixel's offset in its plane
-    int32_t
-    int64_t
-
-cdef enum:
-    CHUNK = 256
-
-cdef struct Job:
-    const Batches* plan
-    Task task
-    int64_t infinity  # the bits of a float's infinity; 0 for integers
-    int64_t flip  # the top bit, for unsigned integers
-    Py_ssize_t size  # of the input
-    Py_ssize_t* picks
+cdef struct Targets:  # where a batch's groups store their lanes: the buffers, or the results
+    float* maxima  # doubles take two places in each
+    int32_t* winners
 
 
-cdef inline word largest(word _like) noexcept nogil:
-    return <word>((<unsigned long long>1 << (8 * sizeof(word) - 1)) - 1)
-
-
-cdef inline word quick_key(word bits, word flip, bint floats) noexcept nogil:
-    """Order any bits as signed integers. It is its own inverse, but puts -0 and NaN wrong."""
-    return bits ^ (bits >> (8 * sizeof(word) - 1) & largest(bits) if floats else flip)
-
-
-cdef inline word key_of(word bits, const Job* job, bint floats, bint tracked) noexcept nogil:
-    if not (floats and tracked):
-        return quick_key(bits, <word>job.flip, floats)
-    cdef word size = bits & largest(bits)
-    cdef word key = -size if bits < 0 else size  # -0 equals 0
-    return largest(bits) if size > <word>job.infinity else key  # NaN is the largest
-
-
-cdef inline bint merge_rows(
-    word* restrict best, place* restrict where, const word* upper, const word* lower,
-    place upper_at, place lower_at, const place* columns, Py_ssize_t n, const Job* job,
-    bint fresh, bint floats, bint tracked,
-) noexcept nogil:
-    """Merge two input rows into `best`. Return whether quick keys met a -0 or a negative NaN."""
-    cdef word key = 0, other, least_bits = 0, least_key = 0
-    cdef place at, old_at = 0
-    cdef Py_ssize_t c
-    for c in range(n):
-        key, other = key_of(upper[c], job, floats, tracked), key_of(lower[c], job, floats, tracked)
-        least_bits = min(least_bits, min(upper[c], lower[c]))
-        least_key = min(least_key, min(key, other))
-        at = (lower_at if other > key else upper_at) + (columns[c] if tracked else 0)
-        key = max(key, other)
-        if not fresh:
-            other = best[c]
-            old_at = where[c] if tracked else 0
-            at = at if key > other else old_at  # strictly: the earlier row wins a tie
-            key = max(key, other)
-        best[c] = key
-        if tracked:
-            where[c] = at
-    if tracked or not floats:
-        return False
-    return (least_bits == ~largest(key)) | (least_key < ~job.infinity)
-
-
-cdef inline bint max_over_rows(
-    word* best, place* where, const word* x, const place* columns, Row row, Py_ssize_t rows,
-    const Job* job, bint floats, bint tracked,
-) noexcept nogil:
-    """In each column, take the maximum over the input rows that an output row covers.
-
-    Whole planes follow one another, so `rows` of them can go at once.
-    """
-    cdef const Grid* grid = &job.plan.grid
-    cdef Span depths = window(grid, row.plane, DEPTH, row.depth)
-    cdef Span heights = window(grid, row.plane, HEIGHT, row.height)
-    if grid.inputs[HEIGHT] == 1:  # then the depths are adjacent rows, and can go in pairs
-        depths, heights = Span(0, 1), depths
-    cdef Py_ssize_t start = row.plane * grid.plane_in + job.task.columns.start * grid.channels
-    cdef Py_ssize_t depth, upper, lower, last, n, pixels = grid.inputs[LINE] * grid.inputs[WIDTH]
-    cdef const word* above
-    cdef const word* below
-    cdef bint misordered = False
-    cdef bint fresh = True
-    for depth in range(depths.start, depths.stop):
-        upper = depth * grid.inputs[HEIGHT] + heights.start
-        last = depth * grid.inputs[HEIGHT] + heights.stop - 1
-        n = rows * job.plan.pitch  # run on to whole vectors, unless the array ends there
-        n = n if start + last * grid.row_in + n <= job.size else job.task.size_in
-        while upper <= last:
-            lower = min(upper + 1, last)
-            above, below = x + start + upper * grid.row_in, x + start + lower * grid.row_in
-            if fresh:
-                misordered |= merge_rows(
-                    best, where, above, below, <place>(upper * pixels), <place>(lower * pixels),
-                    columns, n, job, True, floats, tracked)
-            else:
-                misordered |= merge_rows(
-                    best, where, above, below, <place>(upper * pixels), <place>(lower * pixels),
-                    columns, n, job, False, floats, tracked)
-            fresh = False
-            upper += 2
-    return misordered
-
-
-cdef inline void merge_columns(
-    word* restrict best, place* restrict where, const word* left, const place* left_where,
-    const word* right, const place* right_where, Py_ssize_t n, bint fresh, bint tracked,
-) noexcept nogil:
-    """Merge `right` with `left` if `fresh`, or else with what `best` holds already."""
-    cdef word a, b
-    cdef place a_at, b_at
-    cdef Py_ssize_t c
-    for c in range(n):
-        a, b = left[c] if fresh else best[c], right[c]
-        best[c] = max(a, b)
-        if tracked:  # the right one can win a tie, if it is from an earlier row
-            a_at, b_at = left_where[c] if fresh else where[c], right_where[c]
-            where[c] = b_at if (b > a) | ((b == a) & (b_at < a_at)) else a_at
-
-
-cdef inline void merge(
-    word* best, place* where, Merge at, Py_ssize_t n, bint fresh, bint tracked
-) noexcept nogil:
-    merge_columns(best + at.into, where + at.into, best + at.left, where + at.left,
-                  best + at.right, where + at.right, n, fresh, tracked)
-
-
-cdef inline void merge_windows(
-    word* best, place* where, Row row, Py_ssize_t rows, const Job* job, Py_ssize_t channels,
-    bint tracked,
-) noexcept nogil:
-    """Merge the columns of each window of a batch in turn."""
-    cdef const Batches* plan = job.plan
-    cdef Py_ssize_t r, j, column, origin, into = plan.results
-    cdef Merge ends
-    cdef Span span
-    for r in range(rows):
-        origin = r * plan.pitch - job.task.columns.start * channels
-        for j in range(job.task.windows.start, job.task.windows.stop):
-            span = window(&plan.grid, row.plane, WIDTH, j)
-            ends = Merge(into, origin + span.start * channels, origin + (span.stop - 1) * channels)
-            merge(best, where, ends, channels, True, tracked)
-            for column in range(span.start + 1, span.stop - 1):
-                merge(best, where, Merge(into, 0, origin + column * channels), channels, False,
-                      tracked)
-            into += channels
-        next_row(&plan.grid, &row)
-
-
-cdef inline bint merge_batch(
-    word* best, place* where, const word* x, const place* columns, Row first, Py_ssize_t rows,
-    const Job* job, bint tracked,
-) noexcept nogil:
-    """Merge a batch's rows, then its columns. Return whether quick keys may have misled."""
-    cdef const Batches* plan = job.plan
-    cdef Row row = first
-    cdef Py_ssize_t i, at
-    cdef bint misordered = False
-    cdef Py_ssize_t together = rows if plan.whole else 1
-    for i in range(1 if plan.whole else rows):
-        at = i * plan.pitch
-        if is_float(job, x[0]):
-            misordered |= max_over_rows(
-                best + at, where + at, x, columns, row, together, job, True, tracked)
-        else:
-            max_over_rows(best + at, where + at, x, columns, row, together, job, False, tracked)
-        next_row(&plan.grid, &row)
-    if plan.levelled:
-        for i in range(plan.merge_count):
-            merge(best, where, plan.merges[i], rows * plan.pitch, True, tracked)
-    elif plan.grid.channels == 1:
-        merge_windows(best, where, first, rows, job, 1, tracked)
+cdef inline reals as_reals(ints words, int size, Kind kind, reals _like) noexcept nogil:
+    if reals is floats:
+        return as_floats(words, size, kind)
     else:
-        merge_windows(best, where, first, rows, job, plan.grid.channels, tracked)
-    return misordered
+        return as_doubles(words, size, kind)
 
 
-cdef inline bint is_float(const Job* job, word _like) noexcept nogil:
-    return sizeof(word) > 1 and job.infinity != 0
+cdef inline reals max_of_group(
+    ints* winners, const word* x, const Plan* plan, const Group* group, Lines lines, Style style,
+    reals lowest,
+) noexcept nogil:
+    """Visit the windows in C order. Only a larger element takes over, so the first wins a tie."""
+    cdef reals best = lowest, total = lowest, top = lowest, candidate
+    cdef ints words, where = all_ints(0), column = where
+    cdef Py_ssize_t depth, height, line, tap
+    for depth in range(1 if style.flat else lines.depth):
+        for height in range(style.side):
+            line = line_of(plan, lines, depth, height)
+            for tap in range(style.side):
+                words = fetch(x, plan, group, lines, line, tap, style)
+                candidate = as_reals(words, sizeof(word), style.kind, lowest)
+                total = total + candidate if depth or height or tap else candidate
+                if tap == 0:
+                    top, column = candidate, all_ints(0)
+                else:
+                    column = choose(exceeds(candidate, top), all_ints(tap), column)
+                    top = larger(candidate, top)
+            if style.picked and height:
+                top = choose(reaches(group, height), top, lowest)
+            if depth == 0 and height == 0:
+                best, where = top, column
+            else:
+                column = column + all_ints(line * plan.grid.inputs[WIDTH])
+                where = choose(exceeds(top, best), column, where)
+                best = larger(top, best)
+    winners[0] = where + all_ints(lines.pixel + group.pixel)
+    if style.picked:
+        winners[0] = winners[0] + load_words(group.pixels, 4)
+    if style.kind == FLOAT or style.kind == BFLOAT:  # no comparison notices a NaN, but a sum does
+        best = choose(is_nan(total), total, best)
+    return best
 
 
-cdef inline bint write_keys(word* out, word* best, Py_ssize_t n, const Job* job) noexcept nogil:
-    """Turn the n winning keys back into elements. Return whether one of them is a NaN's."""
-    cdef const Py_ssize_t* picks = job.picks
-    cdef word* keys = best + job.plan.results
-    cdef word flip = <word>job.flip, top = 0
-    cdef bint floats = is_float(job, top)
-    cdef Py_ssize_t i, j
-    for i in range(ceil_div(n, UNROLL) if job.plan.levelled else 0):
-        for j in range(UNROLL):
-            keys[i * UNROLL + j] = best[picks[i * UNROLL + j]]
+cdef inline void scan_rows(
+    Targets targets, const word* x, const Plan* plan, const Batch* batch, Style style, bint tracked,
+    reals lowest,
+) noexcept nogil:
+    cdef const Group* end = batch.groups + batch.group_count
+    cdef const Group* group
+    cdef Py_ssize_t row, at = 0
+    cdef Lines lines
+    cdef reals best
+    cdef ints winners
+    for row in range(batch.safe_rows):
+        lines, group = batch.lines[row], batch.groups
+        while group < end:
+            best = max_of_group(&winners, x, plan, group, lines, style, lowest)
+            memcpy(targets.maxima + at, &best, sizeof(reals))
+            if tracked:  # otherwise the compiler drops all the work on them
+                memcpy(targets.winners + at, &winners, sizeof(ints))
+            at += group.count * (INTS // style.lanes)
+            group += 1
+
+
+cdef inline void scan_by_size(
+    Targets to, const word* x, const Plan* plan, const Batch* batch, Kind kind, bint picked,
+    bint tracked, reals lowest,
+) noexcept nogil:
+    cdef Py_ssize_t lanes = INTS if reals is floats else INTS // 2
+    if plan.side == 2 and plan.grid.inputs[DEPTH] == 1:
+        scan_rows(to, x, plan, batch, Style(kind, lanes, 2, picked, True), tracked, lowest)
+    elif plan.side == 2:
+        scan_rows(to, x, plan, batch, Style(kind, lanes, 2, picked, False), tracked, lowest)
+    elif plan.side == 3:
+        scan_rows(to, x, plan, batch, Style(kind, lanes, 3, picked, False), tracked, lowest)
+    elif tracked:
+        scan_rows(to, x, plan, batch, Style(kind, lanes, plan.side, picked, False), True, lowest)
+
+
+cdef inline void scan_batch(
+    Targets to, const word* x, const Plan* plan, const Batch* batch, Kind kind, bint masked,
+    reals lowest,
+) noexcept nogil:
+    cdef bint tracked = masked or plan.side > 3  # too rare to deserve a second loop
+    if plan.picked and tracked:
+        scan_by_size(to, x, plan, batch, kind, True, True, lowest)
+    elif plan.picked:
+        scan_by_size(to, x, plan, batch, kind, True, False, lowest)
+    elif tracked:
+        scan_by_size(to, x, plan, batch, kind, False, True, lowest)
+    else:
+        scan_by_size(to, x, plan, batch, kind, False, False, lowest)
+
+
+cdef inline bint any_unsure(const real* maxima, Py_ssize_t n, Kind kind) noexcept nogil:
+    """Was there a NaN, or an integer that a double cannot hold?"""
+    cdef Py_ssize_t i
+    cdef int unsure = 0
     for i in range(n):
-        top = max(top, keys[i])
-        out[i] = quick_key(keys[i], flip, floats)
-    return floats and top > job.infinity
+        if kind == FLOAT or kind == BFLOAT:
+            unsure |= -<int>(maxima[i] != maxima[i])
+        elif real is double:
+            unsure |= fabs(maxima[i]) >= 2.0 ** 53
+    return unsure != 0
 
 
-cdef inline void write_winners(
-    word* out, int64_t* mask, const place* where, const word* x, Row row, Py_ssize_t rows,
-    const Job* job, Py_ssize_t channels,
+cdef inline void write_maxima(word* out, const real* maxima, Py_ssize_t n, Kind kind) noexcept nogil:
+    cdef Py_ssize_t i
+    if kind == BFLOAT:
+        narrow(<bfloat16*>out, maxima, n)
+    elif kind == FLOAT and sizeof(word) == 2:
+        narrow(<float16*>out, maxima, n)
+    elif kind != FLOAT:
+        for i in range(n):
+            out[i] = <word><int32_t>maxima[i] if real is float else <word><int64_t>maxima[i]
+    elif <void*>out != maxima:
+        memcpy(out, maxima, n * sizeof(real))
+
+
+cdef inline void finish_batch(
+    Results results, const real* maxima, const int32_t* winners, const word* x, const Grid* grid,
+    Buffers* own, Kind kind,
 ) noexcept nogil:
-    """Copy each winner from the input, bit for bit, and store its place if there is a mask."""
-    cdef const Grid* grid = &job.plan.grid
-    cdef const Py_ssize_t* picks = job.picks
-    cdef const word* plane
-    cdef Py_ssize_t _r, _j, channel, winner, i = 0, pixels = job.task.size_out // channels
-    for _r in range(rows):
-        plane = x + row.plane * grid.plane_in
-        for _j in range(pixels):
-            for channel in range(channels):
-                winner = where[picks[i]]
-                out[i] = plane[winner * channels + channel]
-                if mask:
-                    mask[i] = winner
-                i += 1
-        next_row(grid, &row)
+    """Write out what is not in its place yet, and have the doubtful rows done again."""
+    cdef Py_ssize_t start = own.batch.start, size = own.batch.row_size, each = sizeof(real) // 4
+    cdef Py_ssize_t i, at, n = own.batch.safe_rows * size
+    write_maxima(<word*>results.out + start, maxima, n, kind)
+    for i in range(n if results.short_mask and results.short_mask + start != winners else 0):
+        results.short_mask[start + i] = winners[each * i]
+    for i in range(n if results.long_mask else 0):
+        results.long_mask[start + i] = winners[each * i]
+    for i in range(own.batch.safe_rows if any_unsure(maxima, n, kind) else 0):
+        at = start + i * size
+        if any_unsure(maxima + i * size, size, kind):
+            pool_exactly(results, x, grid, Span(at, at + size), kind, own)
+    if own.batch.safe_rows < own.batch.rows:
+        pool_exactly(results, x, grid, Span(start + n, start + own.batch.rows * size), kind, own)
 
 
-cdef void pool_task(
-    word* out, int64_t* mask, const word* x, Job job, Task task, place* columns
+cdef inline bint fits_floats(size_t itemsize, Kind kind) noexcept nogil:
+    return itemsize < 4 or (itemsize == 4 and kind == FLOAT)
+
+
+cdef inline void pool_batch(
+    Results results, const word* x, const Plan* plan, Buffers* own, Kind kind
 ) noexcept nogil:
-    """Pool one strip of some rows. The thread's scratch memory begins with `columns`."""
-    cdef const Batches* plan = job.plan
-    cdef const Grid* grid = &plan.grid
-    cdef place* where = <place*>aligned(<size_t>(columns + plan.rows * plan.pitch))
-    cdef word* best = <word*>(where + plan.cells)
-    job.task, job.picks = task, <Py_ssize_t*>(best + plan.cells)
-    cdef Py_ssize_t i, at, rows, start = task.start
-    cdef int64_t* winners
-    cdef bint picked = False
-    cdef Row row
-    for i in range(plan.pitch):
-        columns[i] = <place>(task.columns.start + (i // grid.channels if grid.channels > 1 else i))
-    for i in range(1, plan.rows if plan.whole else 0):
-        memcpy(columns + i * plan.pitch, columns, plan.pitch * sizeof(place))
-    while start < task.stop:
-        rows, row = min(plan.rows, task.stop - start), row_number(grid, start)
-        at = start * grid.row_out + task.windows.start * grid.channels
-        start += rows
-        if not picked:
-            fill_picks(job.picks, NULL, plan, &task, row, rows)
-            picked = not (plan.levelled and grid.table_stride)
-        # With no mask to fill, the keys alone do, unless a -0 or a NaN is about.
-        if not (mask or place is int64_t
-                or merge_batch(best, where, x, columns, row, rows, &job, False)
-                or write_keys(out + at, best, rows * task.size_out, &job)):
-            continue
-        merge_batch(best, where, x, columns, row, rows, &job, True)
-        winners = mask + at if mask else mask
-        if grid.channels == 1:
-            write_winners(out + at, winners, where, x, row, rows, &job, 1)
+    cdef bint masked = results.short_mask or results.long_mask
+    cdef Targets to = Targets(<float*>own.maxima, &own.winners[0])
+    if kind == FLOAT and sizeof(word) >= 4 and own.batch.roomy:
+        to.maxima = <float*>(<word*>results.out + own.batch.start)
+        if results.short_mask and sizeof(word) == 4:
+            to.winners = results.short_mask + own.batch.start
+    if fits_floats(sizeof(word), kind):
+        scan_batch(to, x, plan, &own.batch, kind, masked, all_floats(-INFINITY))
+        finish_batch(results, to.maxima, to.winners, x, &plan.grid, own, kind)
+    else:
+        scan_batch(to, x, plan, &own.batch, kind, masked, all_doubles(-INFINITY))
+        finish_batch(results, <double*>to.maxima, to.winners, x, &plan.grid, own, kind)
+
+
+cdef void pool_small(
+    Results results, const word* x, Plan plan, Py_ssize_t task, Kind kind, Buffers* own
+) noexcept nogil:
+    start_task(&plan, &own.batch, task)
+    while next_batch(&plan, &own.batch):
+        if sizeof(word) == 2 and kind == BFLOAT:
+            pool_batch(results, x, &plan, own, BFLOAT)
+        elif sizeof(word) > 1 and kind == FLOAT:
+            pool_batch(results, x, &plan, own, FLOAT)
         else:
-            write_winners(out + at, winners, where, x, row, rows, &job, grid.channels)
+            pool_batch(results, x, &plan, own, integer_kind(kind))
 
 
-def max_pool(
-    word[::1] out, int64_t[::1] mask, const word[::1] x, windows, int64_t infinity, bint unsigned_,
-    int threads,
-):
-    """Pool the bits of floats with this infinity, or of integers. mask may be None."""
-    cdef Batches plan
-    cdef Py_ssize_t itemsize = max(4, sizeof(word)) + (0 if mask is None else sizeof(int32_t))
-    threads = plan_batches(&plan, grid_of(windows), itemsize, max(8, 32 // sizeof(word)), threads)
-    cdef Job job
-    job.plan, job.size = &plan, x.shape[0]
-    job.infinity, job.flip = infinity, ~largest(<word>0) if unsigned_ else 0
-    cdef bint huge = plan.grid.plane_in > INT32_MAX - plan.pitch
-    cdef Scratch scratch = new_scratch(
-        threads, (8 if huge else 4) * (plan.rows * plan.pitch + plan.cells)
-        + sizeof(word) * plan.cells + 8 * plan.picks + 64)
-    cdef int64_t* winners = NULL if mask is None else &mask[0]
+cdef void pool_exactly(
+    Results results, const word* x, const Grid* grid, Span outputs, Kind kind, Buffers* own
+) noexcept nogil:
+    cdef char* memory = <char*>own + aligned(sizeof(Buffers))
+    if is_huge(grid):
+        max_of_segments(results, x, grid, outputs, kind, <int64_t*>memory)
+    elif sizeof(word) > 1 and (kind == FLOAT or kind == BFLOAT):
+        max_of_segments(
+            results, x, grid, outputs, kind if sizeof(word) == 2 else FLOAT, <int32_t*>memory)
+    else:
+        max_of_segments(results, x, grid, outputs, integer_kind(kind), <int32_t*>memory)
+
+
+def max_pool(word[::1] out, mask, const word[::1] x, windows, Kind kind, int threads):
+    """Pool elements of this kind, given as their bits. The mask is int32, int64 or None."""
+    cdef Results results = Results(&out[0], NULL, NULL)
+    cdef int32_t[::1] short_mask
+    cdef int64_t[::1] long_mask
+    if mask is not None and mask.itemsize == 4:
+        short_mask = mask
+        results.short_mask = &short_mask[0]
+    elif mask is not None:
+        long_mask = mask
+        results.long_mask = &long_mask[0]
+    cdef Grid grid = grid_of(windows, DEPTH)
+    cdef int lanes = INTS if fits_floats(sizeof(word), kind) else INTS // 2
+    cdef Plan plan = make_plan(grid, sizeof(word), lanes, threads)
+    cdef Scratch scratch = new_scratch(threads, aligned(sizeof(Buffers)) + 16 * capacity(&grid))
     cdef Py_ssize_t task
-    for task in prange(plan.parts * plan.strips, nogil=True, num_threads=threads):
-        if huge:
-            pool_task(&out[0], winners, &x[0], job, task_number(&plan, task),
-                      <int64_t*>share_of(scratch, threadid()))
+    for task in prange(threads, nogil=True, num_threads=threads):
+        if windows_fit(&grid, SIDE) and not is_huge(&grid):
+            pool_small(results, &x[0], plan, task, kind, <Buffers*>share_of(scratch, task))
         else:
-            pool_task(&out[0], winners, &x[0], job, task_number(&plan, task),
-                      <int32_t*>share_of(scratch, threadid()))
-    free_scratch(scratch)
-
-
-cdef inline void add_to_winners(
-    real* sums, Py_ssize_t size, Py_ssize_t skipped, const real* grad, const int64_t* mask,
-    Py_ssize_t pixels, Py_ssize_t channels,
-) noexcept nogil:
-    """Add gradients to those of their winners that lie in a band, `skipped` into the plane."""
-    cdef Py_ssize_t pixel, channel
-    cdef size_t at
-    for pixel in range(pixels):
-        for channel in range(channels):
-            at = mask[pixel * channels + channel] * channels + channel - skipped
-            if at < <size_t>size:
-                sums[at] += grad[pixel * channels + channel]
-
-
-cdef inline void backward_band(
-    stored* out, const stored* grad, const int64_t* mask, const Grid* grid, Band band,
-    real* scratch,
-) noexcept nogil:
-    cdef Py_ssize_t slice_in = grid.inputs[HEIGHT] * grid.row_in
-    cdef Py_ssize_t skipped = band.depths.start * slice_in
-    cdef Py_ssize_t size = band.depths.stop * slice_in - skipped
-    cdef Py_ssize_t slice_pixels = grid.outputs[HEIGHT] * grid.outputs[WIDTH]
-    cdef Py_ssize_t n, at, channels = grid.channels, pixel = band.windows.start * slice_pixels
-    out += band.plane * grid.plane_in + skipped
-    cdef real* sums = <real*>out if sizeof(stored) == sizeof(real) else scratch
-    cdef const real* grads
-    memset(sums, 0, size * sizeof(real))
-    while pixel < band.windows.stop * slice_pixels:
-        n = min(CHUNK, band.windows.stop * slice_pixels - pixel)
-        at = band.plane * grid.plane_out + pixel * channels
-        grads = as_real(grad + at, sums + size, n * channels)
-        if channels == 1:
-            add_to_winners(sums, size, skipped, grads, mask + at, n, 1)
-        else:
-            add_to_winners(sums, size, skipped, grads, mask + at, n, channels)
-        pixel += n
-    if sizeof(stored) < sizeof(real):
-        narrow(out, sums, size)
-
-
-def max_pool_backward(
-    stored[::1] out, const stored[::1] grad, const int64_t[::1] mask, windows, int threads
-):
-    """Clear a band of the input's gradient and add to it while it is in cache."""
-    cdef Grid grid = grid_of(windows)
-    cdef Bands bands = bands_of(&grid)
-    threads = min(threads, grid.planes * bands.per_plane)
-    cdef Py_ssize_t band, widened = bands.size + min(CHUNK * grid.channels, grid.plane_out)
-    cdef Scratch scratch = new_scratch(threads, 4 * widened if sizeof(stored) == 2 else 0)
-    for band in prange(grid.planes * bands.per_plane, nogil=True, num_threads=threads):
-        if stored is double:
-            backward_band(&out[0], &grad[0], &mask[0], &grid, band_number(&grid, bands, band),
-                          <double*>NULL)
-        else:
-            backward_band(&out[0], &grad[0], &mask[0], &grid, band_number(&grid, bands, band),
-                          <float*>share_of(scratch, threadid()))
+            pool_exactly(results, &x[0], &grid, outputs_of(&grid, task, threads), kind,
+                         <Buffers*>share_of(scratch, task))
     free_scratch(scratch)

@@ -1,4 +1,4 @@
-// The few vector instructions that compilers do not find by themselves. All else is plain loops.
+// The few vector instructions that compilers do not find by themselves. Pooling's are in lanes.h.
 #pragma once
 #include <stdint.h>
 #include <string.h>
@@ -22,6 +22,8 @@ typedef __m128i vector;
 typedef uint64_t philox_word __attribute__((vector_size(VECTOR_BYTES)));
 #define philox_product(word, factor) \
     ((philox_word)INTRINSIC(mul_epu32)((vector)(word), INTRINSIC(set1_epi32)((int)(factor))))
+#else
+#define VECTOR_BYTES 16
 #endif
 
 #include "philox.h"

@@ -1,13 +1,12 @@
 # How the pooling kernels read a table of windows.
 #
-# Data has shape (planes, DEPTH, HEIGHT, LINE, WIDTH, channels), and each of the two or three pooled
-# axes takes one of those four roles. The last three axes together are a "row", which is contiguous.
+# Data has shape (planes, DEPTH, HEIGHT, WIDTH, channels). In 2-D, one of the three roles is absent.
 from libc.stdint cimport int64_t
 
 from scratch cimport ceil_div
 
 cdef enum:
-    DEPTH, HEIGHT, LINE, WIDTH
+    DEPTH, HEIGHT, WIDTH
 
 cdef enum:
     BAND = 32768  # elements of the input's gradient that are summed while in cache
@@ -16,49 +15,43 @@ cdef struct Grid:
     const int64_t* table
     Py_ssize_t table_stride  # 0 if all planes share their windows
     Py_ssize_t stops  # from a window's start to its stop in the table
-    Py_ssize_t first[4]  # where each axis's starts begin; -1 for an unused role, of length 1
-    Py_ssize_t inputs[4]
-    Py_ssize_t outputs[4]
+    Py_ssize_t first[3]  # where each axis's starts begin; -1 for an absent role, of length 1
+    Py_ssize_t inputs[3]
+    Py_ssize_t outputs[3]
     Py_ssize_t planes, channels
-    Py_ssize_t row_in, row_out, plane_in, plane_out  # in elements
+    Py_ssize_t widest, tallest  # of the windows
+    Py_ssize_t line_in, line_out, plane_in, plane_out  # in elements; a line runs along WIDTH
 
 cdef struct Span:
     Py_ssize_t start, stop
 
-cdef struct Row:  # of the output
-    Py_ssize_t plane, depth, height
+cdef struct Lines:  # of the input, under a row of windows
+    Py_ssize_t start, pixel  # the first element in the array, and its pixel in the plane
+    Py_ssize_t depth, height
 
 
-cdef inline Grid grid_of(windows) except *:
-    """Read a `Windows`. The first axis is DEPTH and the last WIDTH; a middle one is HEIGHT."""
+cdef inline Grid grid_of(windows, int absent) except *:
+    """Read a `Windows`. If it has two axes, they take the roles other than `absent`."""
     cdef const int64_t[:, :, ::1] table
     cdef tuple inputs, outputs
     cdef Grid grid
     table, grid.planes, inputs, outputs, grid.channels = windows
     grid.table, grid.stops = &table[0, 0, 0], table.shape[2]
     grid.table_stride = 2 * grid.stops if table.shape[0] > 1 else 0
-    cdef Py_ssize_t axis, role, first = 0, rank = len(inputs)
-    for role in range(4):
-        grid.first[role], grid.inputs[role], grid.outputs[role] = -1, 1, 1
+    cdef Py_ssize_t role, axis = 0, first = 0
     grid.plane_in = grid.plane_out = grid.channels
-    for axis in range(rank):
-        role = WIDTH if axis == rank - 1 else axis
+    for role in range(3):
+        if role == absent and len(inputs) == 2:
+            grid.first[role], grid.inputs[role], grid.outputs[role] = -1, 1, 1
+            continue
         grid.first[role], grid.inputs[role], grid.outputs[role] = first, inputs[axis], outputs[axis]
-        first += grid.outputs[role]
+        axis, first = axis + 1, first + grid.outputs[role]
         grid.plane_in *= grid.inputs[role]
         grid.plane_out *= grid.outputs[role]
-    grid.row_in = grid.inputs[WIDTH] * grid.channels
-    grid.row_out = grid.outputs[WIDTH] * grid.channels
+    grid.line_in = grid.inputs[WIDTH] * grid.channels
+    grid.line_out = grid.outputs[WIDTH] * grid.channels
+    grid.widest, grid.tallest = largest_window(&grid, WIDTH), largest_window(&grid, HEIGHT)
     return grid
-
-
-cdef inline void fold_into_rows(Grid* grid, int role) noexcept nogil:
-    """Make the axis before WIDTH the LINE, so that short rows become long ones."""
-    grid.first[LINE], grid.first[role] = grid.first[role], -1
-    grid.inputs[LINE], grid.inputs[role] = grid.inputs[role], 1
-    grid.outputs[LINE], grid.outputs[role] = grid.outputs[role], 1
-    grid.row_in *= grid.inputs[LINE]
-    grid.row_out *= grid.outputs[LINE]
 
 
 cdef inline Span window(const Grid* grid, Py_ssize_t plane, int role, Py_ssize_t i) noexcept nogil:
@@ -72,23 +65,32 @@ cdef inline Py_ssize_t planes_in_table(const Grid* grid) noexcept nogil:
     return grid.planes if grid.table_stride else 1
 
 
-cdef inline Py_ssize_t row_count(const Grid* grid) noexcept nogil:
-    return grid.planes * grid.outputs[DEPTH] * grid.outputs[HEIGHT]
+cdef inline Py_ssize_t largest_window(const Grid* grid, int role) noexcept nogil:
+    cdef Py_ssize_t plane, i, largest = 0
+    cdef Span span
+    for plane in range(planes_in_table(grid)):
+        for i in range(grid.outputs[role]):
+            span = window(grid, plane, role, i)
+            largest = max(largest, span.stop - span.start)
+    return largest
 
 
-cdef inline Row row_number(const Grid* grid, Py_ssize_t number) noexcept nogil:
-    cdef Py_ssize_t depths = grid.outputs[DEPTH], heights = grid.outputs[HEIGHT]
-    return Row(number // heights // depths, number // heights % depths, number % heights)
+cdef inline Lines lines_under(
+    const Grid* grid, Py_ssize_t plane, Span depths, Span heights
+) noexcept nogil:
+    cdef Py_ssize_t line = depths.start * grid.inputs[HEIGHT] + heights.start
+    return Lines(plane * grid.plane_in + line * grid.line_in, line * grid.inputs[WIDTH],
+                 depths.stop - depths.start, heights.stop - heights.start)
 
 
-cdef inline void next_row(const Grid* grid, Row* row) noexcept nogil:
-    row.height += 1
-    if row.height == grid.outputs[HEIGHT]:
-        row.height = 0
-        row.depth += 1
-        if row.depth == grid.outputs[DEPTH]:
-            row.depth = 0
-            row.plane += 1
+cdef inline Span share(Py_ssize_t total, Py_ssize_t task, Py_ssize_t tasks) noexcept nogil:
+    return Span(total * task // tasks, total * (task + 1) // tasks)
+
+
+cdef inline Span outputs_of(const Grid* grid, Py_ssize_t task, Py_ssize_t tasks) noexcept nogil:
+    """Return a task's share of the outputs, in whole pixels."""
+    cdef Span pixels = share(grid.planes * grid.plane_out // grid.channels, task, tasks)
+    return Span(pixels.start * grid.channels, pixels.stop * grid.channels)
 
 
 cdef struct Bands:  # a backward pass is cut along DEPTH; one thread sums each band, in order

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from opslab._checks import axis_number, flag, integers, remembered
-from opslab._dtypes import INEXACT, INT64, REALS, checked, fractional, native
+from opslab._dtypes import INEXACT, INT32, INT64, REALS, checked, fractional, native
 from opslab._rng import RngLike
 from opslab.autodiff.rules import Pullback, differentiable_in, recording
 from opslab.backends import select
@@ -123,7 +123,7 @@ def _fractional_max_pool(rank: int) -> Callable[..., Any]:
         axes = pooled_axes(x.shape, rank, axes)
         shaping = output_size, kernel_size, random_u, output_ratio, sequence, overlapping
         regions = regions_for(x.shape, axes, shaping, per_plane, rng, regions)
-        y, mask = max_pool(x, regions, axes, return_mask or recording.get())
+        y, mask = max_pool(x, regions, axes, return_mask, recording.get())
 
         def pullback(grad_out: Any) -> tuple[Any]:
             return (max_pool_backward(grad_out, mask, regions, axes, x.dtype),)
@@ -246,16 +246,24 @@ def resized(shape: Shape, axes: Shape, lengths: Shape) -> Shape:
     return tuple(new)
 
 
-def max_pool(x: Any, regions: Regions, axes: Shape, with_mask: bool) -> tuple[Any, Any]:
-    """Pool with regions that fit ``x``. Return the maxima, and the mask or None."""
+def max_pool(
+    x: Any, regions: Regions, axes: Shape, with_mask: bool, for_backward: bool = False
+) -> tuple[Any, Any]:
+    """Pool with regions that fit ``x``. Return the maxima, and the mask or None.
+
+    A mask that only the backward pass will see may be int32.
+    """
     backend = select(x)
     x = backend.asarray(x, "x")
     dtype = checked(x.dtype, "x", REALS)
     layout = _Layout(backend, x, regions, axes)
     y = layout.empty(regions.output_size, dtype)
-    mask = backend.empty(y.shape, INT64) if with_mask else None
+    mask = None
+    if with_mask or for_backward:
+        short = backend.short_masks and not with_mask and math.prod(regions.input_size) < 2**31
+        mask = backend.empty(y.shape, INT32 if short else INT64)
     backend.max_pool(y, mask, layout.enter(x, dtype), layout.windows)
-    return layout.leave(y), layout.leave(mask) if with_mask else None
+    return layout.leave(y), None if mask is None else layout.leave(mask)
 
 
 def max_pool_backward(
@@ -269,7 +277,7 @@ def max_pool_backward(
         return None
     layout = _Layout(backend, mask, regions, axes)
     grad_x = layout.empty(regions.input_size, dtype)
-    operands = layout.enter(grad, dtype), layout.enter(mask, INT64)
+    operands = layout.enter(grad, dtype), layout.enter(mask, mask.dtype)
     backend.max_pool_backward(grad_x, *operands, layout.windows)
     return layout.leave(grad_x)
 
@@ -323,15 +331,16 @@ class _Layout:
 def _arranged(
     shape: Shape, in_memory: Shape | None, axes: Shape, planes: Shape
 ) -> tuple[Shape | None, Shape, Shape]:
-    """Keep an array as it lies in memory if the pooled axes are adjacent there; else put them last.
+    """Bring the pooled axes together, and leave behind them the axes that are innermost in memory.
 
     Return the transposition, and the lengths before and after the pooled axes.
     """
     plain = tuple(range(len(shape)))
     order = in_memory or plain
-    first = order.index(axes[0])
-    if planes or order[first : first + len(axes)] != axes:
+    if planes:  # each has a row of the table, in C order
         order = (*(axis for axis in plain if axis not in axes), *axes)
-        first = len(order) - len(axes)
+    last = max(map(order.index, axes))
+    before = tuple(axis for axis in order[:last] if axis not in axes)
+    order, first = (*before, *axes, *order[last + 1 :]), len(before)
     shape = tuple([shape[axis] for axis in order])
     return None if order == plain else order, shape[:first], shape[first + len(axes) :]

@@ -57,8 +57,11 @@ def _fractional_max_pool(rank: int) -> Callable[..., Any]:
         return_mask = flag(return_mask, "return_mask")
         shaping = output_size, kernel_size, random_u, output_ratio, sequence, overlapping
         traced, windows = _draw(x, rank, axes, shaping, per_plane, rng, regions)
-        with_mask = return_mask or (x.requires_grad and torch.is_grad_enabled())
-        y, mask = (_MAX.traced if traced else _MAX.eager)(x, *windows, with_mask)
+        for_backward = x.requires_grad and torch.is_grad_enabled()
+        if traced:  # a graph must know the mask's dtype, which is then always int64
+            y, mask = _MAX.traced(x, *windows, return_mask or for_backward)
+        else:
+            y, mask = _MAX.eager(x, *windows, return_mask, for_backward)
         return (y, mask) if return_mask else y
 
     return _published(pool, "max", rank)
@@ -160,9 +163,9 @@ def _regions(edges: Any, axes: Sequence[int], counts: Sequence[int], shape: Any)
     return Regions([shape[axis] for axis in axes], starts, stops)
 
 
-def _max(x: Tensor, edges: Any, axes: Any, counts: Any, with_mask: bool) -> tuple[Any, Any]:
+def _max(x: Tensor, edges: Any, axes: Any, counts: Any, *masking: bool) -> tuple[Any, Any]:
     regions = _regions(edges, axes, counts, x.shape)
-    y, mask = pooling.max_pool(array(x), regions, tuple(axes), with_mask)
+    y, mask = pooling.max_pool(array(x), regions, tuple(axes), *masking)
     return tensor(y, x), tensor(mask, x)
 
 

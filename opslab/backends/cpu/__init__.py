@@ -29,3 +29,5 @@ from opslab.backends.cpu.kernels import (
     take,
 )
 from opslab.backends.cpu.memory import empty
+
+short_masks = True

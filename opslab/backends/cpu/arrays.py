@@ -102,9 +102,10 @@ def _fast_copy(out: np.ndarray, x: np.ndarray) -> bool:
         return False
     *others, last = axes = _merged_axes(out, x)
     order = memory_order(x)
-    if order and last[2] != 1:
-        layout = [*sorted(others, key=lambda axis: -axis[2]), last]
-        _convert.transpose(items(out), items(x.transpose(order)), layout, threads)
+    if order:
+        if last[2] != 1:
+            others.sort(key=lambda axis: -axis[2])
+        _convert.transpose(items(out), items(x.transpose(order)), [*others, last], threads)
     elif len(axes) <= 2:
         rows = x.view(BY_SIZE[x.itemsize]).reshape(-1, last[0])
         _convert.copy_rows(items(out).reshape(rows.shape), rows, threads)

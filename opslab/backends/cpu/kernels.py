@@ -16,16 +16,15 @@ from opslab.backends.lanes import Lanes
 from opslab.backends.protocol import Shape, Slopes, Windows
 
 _rrelu, _exp, _scatter = load("rrelu"), load("exp"), load("scatter")
-_max_pool, _avg_pool = load("max_pool"), load("avg_pool")
+_max_pool, _avg_pool, _gradients = load("max_pool"), load("avg_pool"), load("pool_gradients")
 
 _PARTS: dict[np.dtype, np.dtype] = {COMPLEX64: FLOAT32, COMPLEX128: FLOAT64}
 
 
 @functools.cache
-def _ordering(dtype: np.dtype) -> tuple[int, bool]:
-    """Tell max pooling how to order a dtype's bits: by its infinity, and whether it is unsigned."""
-    infinity = np.array(np.inf, dtype).view(BY_SIZE[dtype.itemsize]) if dtype in FLOATS else 0
-    return int(infinity), dtype.kind == "u"
+def _kind(dtype: np.dtype) -> int:
+    """Tell pooling what a dtype's bits mean: a `Kind` of ``lanes.pxd``."""
+    return {"i": 0, "u": 1, "b": 1, "f": 2, "V": 3}[dtype.kind]
 
 
 def rrelu(
@@ -69,8 +68,8 @@ def pseudorandom_windows(
 
 def max_pool(out: np.ndarray, mask: np.ndarray | None, x: np.ndarray, windows: Windows) -> None:
     if out.size:
-        order = _ordering(x.dtype)
-        _max_pool.max_pool(items(out), flat(mask), items(x), windows, *order, threads_for(x.size))
+        kind = _kind(x.dtype)
+        _max_pool.max_pool(items(out), flat(mask), items(x), windows, kind, threads_for(x.size))
 
 
 def max_pool_backward(
@@ -78,19 +77,18 @@ def max_pool_backward(
 ) -> None:
     if out.size:
         threads = threads_for(out.size)
-        _max_pool.max_pool_backward(flat(out), flat(grad), flat(mask), windows, threads)
+        _gradients.max_pool_backward(flat(out), flat(grad), flat(mask), windows, threads)
 
 
 def avg_pool(out: np.ndarray, x: np.ndarray, windows: Windows) -> None:
-    if out.size and x.dtype == out.dtype:
-        _avg_pool.avg_pool(flat(out), flat(x), windows, threads_for(x.size))
-    elif out.size:
-        _avg_pool.avg_pool_integers(flat(x), flat(out), windows, threads_for(x.size))
+    if out.size:
+        result = out.ravel().view(np.int8)
+        _avg_pool.avg_pool(items(x), result, windows, _kind(x.dtype), threads_for(x.size))
 
 
 def avg_pool_backward(out: np.ndarray, grad: np.ndarray, windows: Windows) -> None:
     if out.size:
-        _avg_pool.avg_pool_backward(flat(out), flat(grad), windows, threads_for(out.size))
+        _gradients.avg_pool_backward(flat(out), flat(grad), windows, threads_for(out.size))
 
 
 def put(

@@ -14,6 +14,7 @@ from opslab.backends.protocol import Shape
 class CudaBackend(Device):
     """Implements `opslab.backends.protocol.Backend` for one call, on one GPU."""
 
+    short_masks = False
     copy = copying.copy
     sum_to = copying.sum_to
     first_outside = copying.first_outside
