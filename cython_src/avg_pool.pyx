@@ -16,7 +16,7 @@ from lanes cimport (
 )
 from scratch cimport Scratch, aligned, free_scratch, new_scratch, share_of
 from separable cimport capacity, mean_of_segments, write_means
-from windows cimport DEPTH, Grid, Lines, Span, grid_of, outputs_of
+from windows cimport DEPTH, Grid, Lines, Span, grid_of, measure_windows, outputs_of
 
 cdef enum:
     SIDE = 4  # larger windows are summed faster by lines
@@ -126,6 +126,7 @@ cdef void pool_separably(
 def avg_pool(const word[::1] x, int8_t[::1] out, windows, Kind kind, int threads):
     """Average elements of this kind, given as their bits, into the bytes of the result."""
     cdef Grid grid = grid_of(windows, DEPTH)
+    measure_windows(&grid)
     cdef Plan plan = make_plan(grid, sizeof(word), INTS // 2, threads)
     cdef Scratch scratch = new_scratch(threads, aligned(sizeof(Buffers)) + 16 * capacity(&grid))
     cdef Py_ssize_t task

@@ -8,7 +8,7 @@
 from libc.stdint cimport INT32_MAX, int32_t
 from libc.string cimport memcpy
 
-from lanes cimport INTS, REACH, Kind, all_ints, exceeds, ints, load_words, pick_words, word
+from lanes cimport INTS, REACH, Kind, all_ints, choose, exceeds, ints, load_words, pick_words, word
 from scratch cimport prefetch
 from windows cimport DEPTH, HEIGHT, WIDTH, Grid, Lines, Span, lines_under, share, window
 
@@ -125,25 +125,22 @@ cdef inline void advance(const Grid* grid, Output* output, Py_ssize_t channels) 
 
 
 cdef inline void pack_windows(
-    Group* group, const Plan* plan, Py_ssize_t plane, Output* output, Py_ssize_t most
+    Group* restrict group, const Plan* plan, Py_ssize_t plane, Output* restrict output,
+    Py_ssize_t most,
 ) noexcept nogil:
     """Make a group of as many of the next outputs as one pick can reach."""
-    cdef const Grid* grid = &plan.grid
-    cdef int32_t[LANES] starts, lasts
+    cdef Grid grid = plan.grid
+    cdef int32_t[LANES] starts, pixels, heights, widths
     cdef Py_ssize_t pixel, start, last, least = 0, greatest = 0, origin = 0, lane = 0
-    cdef Py_ssize_t each = 1 if plan.lanes == INTS else 2  # a double's lane takes two
-    cdef Span columns, heights = Span(0, INT32_MAX)
-    cdef int i, tap
+    cdef Span columns, lines = Span(0, INT32_MAX)
+    cdef int i
     for i in range(INTS):  # spare lanes do harmless work
-        starts[i] = lasts[i] = group.pixels[i] = 0
-        group.heights[i] = group.widths[i] = 1
-    for i in range(INTS // 2):
-        group.areas[i] = 1
+        starts[i], pixels[i], heights[i], widths[i] = 0, 0, 1, 1
     while lane < min(most, plan.lanes):
-        columns = window(grid, plane, WIDTH, output.column)
+        columns = window(&grid, plane, WIDTH, output.column)
         if plan.folded:
-            heights = window(grid, plane, HEIGHT, output.height)
-        pixel = heights.start * grid.inputs[WIDTH] + columns.start
+            lines = window(&grid, plane, HEIGHT, output.height)
+        pixel = lines.start * grid.inputs[WIDTH] + columns.start
         if lane == 0:
             group.pixel, origin = pixel, pixel * grid.channels + output.channel
         start = pixel * grid.channels + output.channel - origin
@@ -151,31 +148,38 @@ cdef inline void pack_windows(
         if max(greatest, last) - min(least, start) >= reach(plan):
             break
         least, greatest = min(least, start), max(greatest, last)
-        starts[lane], lasts[lane] = start, last
-        for i in range(each * lane, each * (lane + 1)):
-            group.pixels[i] = pixel - group.pixel
-            group.heights[i] = heights.stop - heights.start
-            group.widths[i] = columns.stop - columns.start
-        group.areas[lane] = (columns.stop - columns.start) * (
-            heights.stop - heights.start if plan.folded else 1)
+        starts[lane], pixels[lane] = start, pixel - group.pixel
+        heights[lane], widths[lane] = lines.stop - lines.start, columns.stop - columns.start
         lane += 1
-        advance(grid, output, 1)
+        advance(&grid, output, 1)
     group.count, group.start = lane, origin + least
-    for tap in range(plan.side):
-        set_offsets(group.offsets[tap], starts, lasts, tap * grid.channels, least, plan.itemsize)
+    set_lanes(group.pixels, pixels, plan)
+    set_lanes(group.heights, heights, plan)
+    set_lanes(group.widths, widths, plan)
+    for i in range(INTS // 2):
+        group.areas[i] = widths[i] * (heights[i] if plan.folded else 1)
+    set_offsets(group, starts, widths, least, plan)
+
+
+cdef inline void set_lanes(int32_t* lanes, const int32_t* values, const Plan* plan) noexcept nogil:
+    cdef int i
+    memcpy(lanes, values, sizeof(ints))
+    for i in range(0 if plan.lanes == INTS else INTS // 2):  # a double's lane takes two
+        lanes[2 * i] = lanes[2 * i + 1] = values[i]
 
 
 cdef inline void set_offsets(
-    int32_t* offsets, const int32_t* starts, const int32_t* lasts, int32_t step, int32_t least,
-    int itemsize,
+    Group* group, const int32_t* starts, const int32_t* widths, int32_t least, const Plan* plan
 ) noexcept nogil:
-    cdef int32_t own[LANES]
-    cdef int i
-    for i in range(INTS):
-        own[i] = min(starts[i] + step, lasts[i]) - least
-    memcpy(offsets, own, sizeof(ints))
-    for i in range(INTS // 2 if itemsize == 8 else 0):  # picked as two halves
-        offsets[2 * i], offsets[2 * i + 1] = 2 * own[i], 2 * own[i] + 1
+    cdef ints first = load_words(starts, 4) - all_ints(least), sizes = load_words(widths, 4)
+    cdef ints offsets = first
+    cdef int i, tap
+    for tap in range(plan.side):
+        offsets = choose(
+            exceeds(sizes, all_ints(tap)), first + all_ints(tap * plan.grid.channels), offsets)
+        memcpy(group.offsets[tap], &offsets, sizeof(ints))
+        for i in range(INTS - 1 if plan.itemsize == 8 else -1, -1, -1):  # picked as two halves
+            group.offsets[tap][i] = 2 * group.offsets[tap][i // 2] + i % 2
 
 
 cdef inline void pack_channels(

@@ -18,7 +18,7 @@ from lanes cimport (
 )
 from scratch cimport Scratch, aligned, free_scratch, new_scratch, share_of
 from separable cimport Results, capacity, is_huge, max_of_segments
-from windows cimport DEPTH, WIDTH, Grid, Lines, Span, grid_of, outputs_of
+from windows cimport DEPTH, WIDTH, Grid, Lines, Span, grid_of, measure_windows, outputs_of
 
 cdef struct Buffers:  # of one thread. A group stores all its lanes, so there is room to spare
     double maxima[BATCH + LANES]
@@ -228,6 +228,7 @@ def max_pool(word[::1] out, mask, const word[::1] x, windows, Kind kind, int thr
         long_mask = mask
         results.long_mask = &long_mask[0]
     cdef Grid grid = grid_of(windows, DEPTH)
+    measure_windows(&grid)
     cdef int lanes = INTS if fits_floats(sizeof(word), kind) else INTS // 2
     cdef Plan plan = make_plan(grid, sizeof(word), lanes, threads)
     cdef Scratch scratch = new_scratch(threads, aligned(sizeof(Buffers)) + 16 * capacity(&grid))

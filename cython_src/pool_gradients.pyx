@@ -1,13 +1,12 @@
-"""The gradients of pooling. One thread sums each band of the input, in order, while it is in cache."""
+"""The gradients of pooling, a band of the input at a time. bands.pxd has the plan."""
 from cython.parallel cimport prange, threadid
 from libc.stdint cimport int32_t, int64_t
 from libc.string cimport memset
 
+from bands cimport Band, Bands, band_number, bands_of
 from floats cimport as_real, narrow, real, stored, widen
 from scratch cimport Scratch, ceil_div, free_scratch, new_scratch, prefetch_bytes, share_of
-from windows cimport (
-    DEPTH, HEIGHT, WIDTH, Band, Bands, Grid, Span, band_number, bands_of, grid_of, window,
-)
+from windows cimport DEPTH, HEIGHT, WIDTH, Grid, Span, grid_of, window
 
 ctypedef fused place:  # a pixel's offset in its plane
     int32_t
@@ -15,6 +14,10 @@ ctypedef fused place:  # a pixel's offset in its plane
 
 cdef enum:
     CHUNK = 128
+    FEW_ELEMENTS = 2048  # planes smaller than this share a band
+
+cdef struct Pace:  # for so many pixels of this band, so many elements of the next are prefetched
+    Py_ssize_t pixels, elements
 
 
 cdef inline void add_to_winners(
@@ -32,73 +35,82 @@ cdef inline void add_to_winners(
 
 
 cdef inline void max_band(
-    stored* out, const stored* grad, const place* mask, const Grid* grid, Band band,
+    stored* out, const stored* grad, const place* mask, const Grid* grid, Band band, Pace pace,
     real* scratch,
 ) noexcept nogil:
-    cdef Py_ssize_t slice_in = grid.inputs[HEIGHT] * grid.line_in
+    cdef Py_ssize_t slice_in = grid.inputs[HEIGHT] * grid.line_in, channels = grid.channels
     cdef Py_ssize_t skipped = band.depths.start * slice_in
-    cdef Py_ssize_t size = band.depths.stop * slice_in - skipped
+    cdef Py_ssize_t size = band.depths.stop * slice_in - skipped, total = band.planes * size
     cdef Py_ssize_t slice_pixels = grid.outputs[HEIGHT] * grid.outputs[WIDTH]
-    cdef Py_ssize_t n, at, channels = grid.channels, pixel = band.windows.start * slice_pixels
+    cdef Py_ssize_t plane, pixel, n, at, stop = band.windows.stop * slice_pixels
     out += band.plane * grid.plane_in + skipped
     cdef real* sums = <real*>out if sizeof(stored) == sizeof(real) else scratch
+    cdef const stored* ahead = out + total
     cdef const real* grads
-    # While it adds, it has the next band fetched, at the pace at which it gets through this one.
-    cdef Py_ssize_t chunk = ceil_div(CHUNK, channels)
-    cdef Py_ssize_t pace = min(grid.plane_in * chunk * channels // grid.plane_out, 16 * CHUNK)
-    cdef const stored* ahead = out + size
-    memset(sums, 0, size * sizeof(real))
-    while pixel < band.windows.stop * slice_pixels:
-        n = min(chunk, band.windows.stop * slice_pixels - pixel)
-        at = band.plane * grid.plane_out + pixel * channels
-        prefetch_bytes(ahead, pace * sizeof(stored))
-        ahead += pace
-        grads = as_real(grad + at, sums + size, n * channels)
-        if channels == 1:
-            add_to_winners(sums, size, skipped, grads, mask + at, n, 1)
-        else:
-            add_to_winners(sums, size, skipped, grads, mask + at, n, channels)
-        pixel += n
+    memset(sums, 0, total * sizeof(real))
+    for plane in range(band.planes):
+        pixel = band.windows.start * slice_pixels
+        while pixel < stop:
+            n = min(pace.pixels, stop - pixel)
+            at = (band.plane + plane) * grid.plane_out + pixel * channels
+            prefetch_bytes(ahead, pace.elements * sizeof(stored))
+            grads = as_real(grad + at, sums + total, n * channels)
+            if channels == 1:
+                add_to_winners(sums + plane * size, size, skipped, grads, mask + at, n, 1)
+            else:
+                add_to_winners(sums + plane * size, size, skipped, grads, mask + at, n, channels)
+            pixel += n
+            ahead += pace.elements
     if sizeof(stored) < sizeof(real):
-        narrow(out, sums, size)
+        narrow(out, sums, total)
 
 
 def max_pool_backward(
     stored[::1] out, const stored[::1] grad, const place[::1] mask, windows, int threads
 ):
-    """Clear a band of the input's gradient and add to it while it is in cache."""
+    """Clear each band, and add the windows' gradients to their winners."""
     cdef Grid grid = grid_of(windows, HEIGHT)
-    cdef Bands bands = bands_of(&grid)
-    threads = min(threads, grid.planes * bands.per_plane)
-    cdef Py_ssize_t band, widened = bands.size + CHUNK + grid.channels
-    cdef Scratch scratch = new_scratch(threads, 4 * widened if sizeof(stored) == 2 else 0)
-    for band in prange(grid.planes * bands.per_plane, nogil=True, num_threads=threads):
+    cdef Bands bands = bands_of(&grid, FEW_ELEMENTS)
+    cdef Py_ssize_t band, pixels = grid.plane_out // grid.channels
+    cdef Pace pace
+    pace.pixels = min(ceil_div(CHUNK, grid.channels), pixels)
+    pace.elements = min(grid.plane_in * pace.pixels // pixels, 16 * CHUNK)
+    threads = min(threads, bands.count)
+    cdef Scratch scratch = new_scratch(
+        threads, 4 * (bands.size + CHUNK + grid.channels) if sizeof(stored) == 2 else 0)
+    for band in prange(bands.count, nogil=True, num_threads=threads):
         if stored is double:
-            max_band(&out[0], &grad[0], &mask[0], &grid, band_number(&grid, bands, band),
-                          <double*>NULL)
+            max_band(&out[0], &grad[0], &mask[0], &grid, band_number(&grid, bands, band), pace,
+                     <double*>NULL)
         else:
-            max_band(&out[0], &grad[0], &mask[0], &grid, band_number(&grid, bands, band),
-                          <float*>share_of(scratch, threadid()))
+            max_band(&out[0], &grad[0], &mask[0], &grid, band_number(&grid, bands, band), pace,
+                     <float*>share_of(scratch, threadid()))
     free_scratch(scratch)
 
 
 cdef inline void spread_row(
-    double* line, const double* grad, double rows, const Grid* grid, Py_ssize_t plane,
+    double* restrict line, double* restrict shares, double lines, const Grid* grid, Py_ssize_t plane,
     Py_ssize_t channels,
 ) noexcept nogil:
     """Share the gradients of one output row among the columns of its windows."""
-    cdef Py_ssize_t j, column, channel
-    cdef Span span
+    cdef const int64_t* starts = grid.table + plane * grid.table_stride + grid.first[WIDTH]
+    cdef const int64_t* stops = starts + grid.stops
+    cdef Py_ssize_t j, column, channel, first, last, windows = grid.outputs[WIDTH]
     cdef double share
     memset(line, 0, grid.line_in * sizeof(double))
-    for j in range(grid.outputs[WIDTH]):
-        span = window(grid, plane, WIDTH, j)
+    for j in range(windows):
         for channel in range(channels):
-            share = grad[j * channels + channel] / (rows * (span.stop - span.start))
-            column = span.start
-            while column < span.stop:
-                line[column * channels + channel] += share
-                column += 1
+            shares[j * channels + channel] /= lines * (stops[j] - starts[j])
+    for j in range(windows):
+        first, last = starts[j], stops[j] - 1
+        for channel in range(channels):  # most windows have no more than their two ends
+            share = shares[j * channels + channel]
+            line[first * channels + channel] += share
+            if last > first:
+                line[last * channels + channel] += share
+        for column in range(first + 1, last):
+            for channel in range(channels):
+                line[column * channels + channel] += shares[j * channels + channel]
 
 
 cdef void avg_band(
@@ -133,11 +145,11 @@ cdef void avg_band(
 def avg_pool_backward(stored[::1] out, const stored[::1] grad, windows, int threads):
     """Sum a band of the input's gradient at a time, while it is in cache."""
     cdef Grid grid = grid_of(windows, HEIGHT)
-    cdef Bands bands = bands_of(&grid)
-    threads = min(threads, grid.planes * bands.per_plane)
+    cdef Bands bands = bands_of(&grid, 0)
+    threads = min(threads, bands.count)
     cdef Scratch scratch = new_scratch(threads, 8 * (grid.line_in + grid.line_out + bands.size))
     cdef Py_ssize_t band
-    for band in prange(grid.planes * bands.per_plane, nogil=True, num_threads=threads):
+    for band in prange(bands.count, nogil=True, num_threads=threads):
         avg_band(&out[0], &grad[0], &grid, band_number(&grid, bands, band),
-                      <double*>share_of(scratch, threadid()))
+                 <double*>share_of(scratch, threadid()))
     free_scratch(scratch)

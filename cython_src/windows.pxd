@@ -3,13 +3,8 @@
 # Data has shape (planes, DEPTH, HEIGHT, WIDTH, channels). In 2-D, one of the three roles is absent.
 from libc.stdint cimport int64_t
 
-from scratch cimport ceil_div
-
 cdef enum:
     DEPTH, HEIGHT, WIDTH
-
-cdef enum:
-    BAND = 32768  # elements of the input's gradient that are summed while in cache
 
 cdef struct Grid:
     const int64_t* table
@@ -19,7 +14,7 @@ cdef struct Grid:
     Py_ssize_t inputs[3]
     Py_ssize_t outputs[3]
     Py_ssize_t planes, channels
-    Py_ssize_t widest, tallest  # of the windows
+    Py_ssize_t widest, tallest  # of the windows, once they have been measured
     Py_ssize_t line_in, line_out, plane_in, plane_out  # in elements; a line runs along WIDTH
 
 cdef struct Span:
@@ -50,7 +45,6 @@ cdef inline Grid grid_of(windows, int absent) except *:
         grid.plane_out *= grid.outputs[role]
     grid.line_in = grid.inputs[WIDTH] * grid.channels
     grid.line_out = grid.outputs[WIDTH] * grid.channels
-    grid.widest, grid.tallest = largest_window(&grid, WIDTH), largest_window(&grid, HEIGHT)
     return grid
 
 
@@ -65,13 +59,19 @@ cdef inline Py_ssize_t planes_in_table(const Grid* grid) noexcept nogil:
     return grid.planes if grid.table_stride else 1
 
 
-cdef inline Py_ssize_t largest_window(const Grid* grid, int role) noexcept nogil:
-    cdef Py_ssize_t plane, i, largest = 0
-    cdef Span span
+cdef inline void measure_windows(Grid* grid) noexcept nogil:
+    cdef Py_ssize_t plane
+    grid.widest = grid.tallest = 0
     for plane in range(planes_in_table(grid)):
-        for i in range(grid.outputs[role]):
-            span = window(grid, plane, role, i)
-            largest = max(largest, span.stop - span.start)
+        grid.widest = max(grid.widest, largest_window(grid, plane, WIDTH))
+        grid.tallest = max(grid.tallest, largest_window(grid, plane, HEIGHT))
+
+
+cdef inline Py_ssize_t largest_window(const Grid* grid, Py_ssize_t plane, int role) noexcept nogil:
+    cdef const int64_t* starts = grid.table + plane * grid.table_stride + grid.first[role]
+    cdef Py_ssize_t i, largest = 0
+    for i in range(grid.outputs[role]):
+        largest = max(largest, starts[grid.stops + i] - starts[i])
     return largest
 
 
@@ -91,54 +91,3 @@ cdef inline Span outputs_of(const Grid* grid, Py_ssize_t task, Py_ssize_t tasks)
     """Return a task's share of the outputs, in whole pixels."""
     cdef Span pixels = share(grid.planes * grid.plane_out // grid.channels, task, tasks)
     return Span(pixels.start * grid.channels, pixels.stop * grid.channels)
-
-
-cdef struct Bands:  # a backward pass is cut along DEPTH; one thread sums each band, in order
-    Py_ssize_t depth, per_plane, size
-
-
-cdef inline Bands bands_of(const Grid* grid) noexcept nogil:
-    cdef Py_ssize_t depth = grid.inputs[DEPTH], slice_in = grid.plane_in // depth
-    if grid.plane_in > 2 * BAND and is_ordered(grid):
-        # A window is visited once for each band that it meets, so keep bands deeper than most.
-        depth = min(depth, max(4, ceil_div(BAND, slice_in)))
-    return Bands(depth, ceil_div(grid.inputs[DEPTH], depth), depth * slice_in)
-
-
-cdef inline bint is_ordered(const Grid* grid) noexcept nogil:
-    cdef Py_ssize_t plane, i
-    cdef Span above, below
-    for plane in range(planes_in_table(grid)):
-        for i in range(1, grid.outputs[DEPTH]):
-            above, below = window(grid, plane, DEPTH, i - 1), window(grid, plane, DEPTH, i)
-            if below.start < above.start or below.stop < above.stop:
-                return False
-    return True
-
-
-cdef struct Band:
-    Py_ssize_t plane
-    Span depths, windows  # of the input, and the windows that reach into them
-
-
-cdef inline Band band_number(const Grid* grid, Bands bands, Py_ssize_t number) noexcept nogil:
-    cdef Py_ssize_t count = grid.outputs[DEPTH]
-    if bands.per_plane == 1:
-        return Band(number, Span(0, grid.inputs[DEPTH]), Span(0, count))
-    cdef Py_ssize_t plane = number // bands.per_plane
-    cdef Py_ssize_t start = number % bands.per_plane * bands.depth
-    cdef Py_ssize_t stop = min(start + bands.depth, grid.inputs[DEPTH])
-    cdef const int64_t* starts = grid.table + plane * grid.table_stride
-    return Band(plane, Span(start, stop), Span(
-        count_below(starts + grid.stops, count, start + 1), count_below(starts, count, stop)))
-
-
-cdef inline Py_ssize_t count_below(const int64_t* edges, Py_ssize_t n, int64_t top) noexcept nogil:
-    cdef Py_ssize_t middle, low = 0, high = n
-    while low < high:
-        middle = (low + high) // 2
-        if edges[middle] < top:
-            low = middle + 1
-        else:
-            high = middle
-    return low
