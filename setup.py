@@ -37,6 +37,7 @@ FLAGS = [
     "-g0",
     "-w",  # the warnings are about Cython's own C, such as x != x where a fused type is an integer
     "-falign-loops=64",  # a short loop that straddles two cache lines runs a third slower
+    "--param=ira-max-loops-num=1000",  # gcc keeps only so many loops of a function in registers
     "-fwrapv",  # integer sums and products wrap
     "-fno-strict-aliasing",
     "-fno-trapping-math",  # or gcc will not vectorise a choice between two floats

@@ -2,7 +2,6 @@
 
 Either way, a window is summed in double precision: down each column, and then across them.
 """
-from cython.parallel cimport prange
 from libc.stdint cimport int8_t
 from libc.string cimport memcpy
 
@@ -14,12 +13,19 @@ from lanes cimport (
     BFLOAT, FLOAT, INTS, Kind, all_doubles, all_ints, as_doubles, choose, doubles, exceeds,
     integer_kind, ints, load_words, word,
 )
-from scratch cimport Scratch, aligned, free_scratch, new_scratch, share_of
 from separable cimport capacity, mean_of_segments, write_means
-from windows cimport DEPTH, Grid, Lines, Span, grid_of, measure_windows, outputs_of
+from sizes cimport Span, aligned
+from threads cimport Worker, run_tasks
+from windows cimport DEPTH, Grid, Lines, grid_of, measure_windows, outputs_of
 
 cdef enum:
     SIDE = 4  # larger windows are summed faster by lines
+
+cdef struct Job:
+    void* out
+    const void* x
+    Kind kind
+    Plan plan
 
 cdef struct Buffers:  # of one thread. A group stores all its lanes, so there is room to spare
     double means[BATCH + LANES]
@@ -98,19 +104,6 @@ cdef inline void pool_batch(
         pool_separably(out, x, &plan.grid, rest, kind, own)
 
 
-cdef void pool_small(
-    void* out, const word* x, Plan plan, Py_ssize_t task, Kind kind, Buffers* own
-) noexcept nogil:
-    start_task(&plan, &own.batch, task)
-    while next_batch(&plan, &own.batch):
-        if sizeof(word) == 2 and kind == BFLOAT:
-            pool_batch(out, x, &plan, own, BFLOAT)
-        elif sizeof(word) > 1 and kind == FLOAT:
-            pool_batch(out, x, &plan, own, FLOAT)
-        else:
-            pool_batch(out, x, &plan, own, integer_kind(kind))
-
-
 cdef void pool_separably(
     void* out, const word* x, const Grid* grid, Span outputs, Kind kind, Buffers* own
 ) noexcept nogil:
@@ -123,17 +116,29 @@ cdef void pool_separably(
         mean_of_segments(out, x, grid, outputs, integer_kind(kind), memory)
 
 
+cdef bint pool_task(const Job* shared, Py_ssize_t task, word* memory) noexcept nogil:
+    cdef Job job = shared[0]
+    cdef const Grid* grid = &job.plan.grid
+    cdef const word* x = <const word*>job.x
+    cdef Buffers* own = <Buffers*>memory
+    if not windows_fit(grid, SIDE):
+        pool_separably(job.out, x, grid, outputs_of(grid, task, job.plan.tasks), job.kind, own)
+        return True
+    start_task(&job.plan, &own.batch, task)
+    while next_batch(&job.plan, &own.batch):
+        if sizeof(word) == 2 and job.kind == BFLOAT:
+            pool_batch(job.out, x, &job.plan, own, BFLOAT)
+        elif sizeof(word) > 1 and job.kind == FLOAT:
+            pool_batch(job.out, x, &job.plan, own, FLOAT)
+        else:
+            pool_batch(job.out, x, &job.plan, own, integer_kind(job.kind))
+    return True
+
+
 def avg_pool(const word[::1] x, int8_t[::1] out, windows, Kind kind, int threads):
     """Average elements of this kind, given as their bits, into the bytes of the result."""
     cdef Grid grid = grid_of(windows, DEPTH)
     measure_windows(&grid)
-    cdef Plan plan = make_plan(grid, sizeof(word), INTS // 2, threads)
-    cdef Scratch scratch = new_scratch(threads, aligned(sizeof(Buffers)) + 16 * capacity(&grid))
-    cdef Py_ssize_t task
-    for task in prange(threads, nogil=True, num_threads=threads):
-        if windows_fit(&grid, SIDE):
-            pool_small(&out[0], &x[0], plan, task, kind, <Buffers*>share_of(scratch, task))
-        else:
-            pool_separably(&out[0], &x[0], &grid, outputs_of(&grid, task, threads), kind,
-                           <Buffers*>share_of(scratch, task))
-    free_scratch(scratch)
+    cdef Job job = Job(&out[0], &x[0], kind, make_plan(grid, sizeof(word), INTS // 2, threads))
+    run_tasks(<Worker>pool_task[word], &job, threads, threads,
+              aligned(sizeof(Buffers)) + 16 * capacity(&grid))

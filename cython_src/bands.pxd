@@ -2,8 +2,8 @@
 # thread sums each, in the order of the windows, while it is in cache.
 from libc.stdint cimport int64_t
 
-from scratch cimport ceil_div
-from windows cimport DEPTH, Grid, Span, planes_in_table, window
+from sizes cimport Span, ceil_div
+from windows cimport DEPTH, Grid, planes_in_table, window
 
 cdef enum:
     BAND = 32768  # elements

@@ -4,7 +4,7 @@ from libc.stdint cimport int8_t, int16_t, int32_t, int64_t
 from libc.string cimport memcpy, memset
 
 from floats cimport bfloat16, float16, narrow, widen
-from scratch cimport ceil_div
+from sizes cimport ceil_div
 
 ctypedef fused half:
     float16

@@ -2,14 +2,14 @@
 
 The loops have no branches, so they vectorise. Rare complex lanes are redone with the math library.
 """
-from cython.parallel cimport prange
 from libc.math cimport NAN, fabs, fabsf
 from libc.stdint cimport uint32_t, uint64_t
 
 from floats cimport (
     as_real, bits_double, bits_float, double_bits, float_bits, narrow, real, stored,
 )
-from scratch cimport prefetch_bytes
+from sizes cimport Span, ceil_div, prefetch_bytes, share
+from threads cimport Worker, run_tasks
 
 cdef extern from "complex_exp.h" nogil:
     ctypedef struct complex_parts:
@@ -42,6 +42,13 @@ cdef extern from * nogil:
 cdef enum:
     BLOCK = 64  # complex numbers
     REAL_BLOCK = 512
+
+cdef struct Job:
+    void* out
+    const void* x
+    const void* grad  # may be NULL
+    bint minus_one
+    Py_ssize_t size, tasks
 
 
 cdef inline real magnitude(real x) noexcept nogil:
@@ -256,33 +263,57 @@ cdef inline void real_block(
         narrow(out, y, n)
 
 
+cdef bint real_task(const Job* job, Py_ssize_t task, stored* _memory) noexcept nogil:
+    cdef Span blocks = share(ceil_div(job.size, REAL_BLOCK), task, job.tasks)
+    cdef const stored* grad = NULL
+    cdef Py_ssize_t block, at, n
+    for block in range(blocks.start, blocks.stop):
+        at = block * REAL_BLOCK
+        n = min(REAL_BLOCK, job.size - at)
+        if job.grad:
+            grad = <stored*>job.grad + at
+        if stored is double:
+            real_block(<stored*>job.out + at, <stored*>job.x + at, grad, n, job.minus_one, <double>0)
+        else:
+            real_block(<stored*>job.out + at, <stored*>job.x + at, grad, n, job.minus_one, <float>0)
+    return True
+
+
+cdef bint complex_task(const Job* job, Py_ssize_t task, real* _memory) noexcept nogil:
+    cdef Span blocks = share(ceil_div(job.size, BLOCK), task, job.tasks)
+    cdef const real* grad = NULL
+    cdef Py_ssize_t block, at, n
+    for block in range(blocks.start, blocks.stop):
+        at = block * BLOCK
+        n = min(BLOCK, job.size - at)
+        if job.grad:
+            grad = <real*>job.grad + 2 * at
+        if job.minus_one:
+            complex_block(<real*>job.out + 2 * at, <real*>job.x + 2 * at, <real*>NULL, n, True)
+        else:
+            complex_block(<real*>job.out + 2 * at, <real*>job.x + 2 * at, grad, n, False)
+    return True
+
+
 def exp_real(
     stored[::1] out, const stored[::1] x, const stored[::1] grad, bint minus_one, int threads
 ):
     """out = exp(x), expm1(x), or with a grad that is not None, grad * exp(x)."""
-    cdef Py_ssize_t block, at, n, size = x.shape[0]
-    cdef bint backward = grad is not None
-    cdef const stored* g
-    for block in prange((size + REAL_BLOCK - 1) // REAL_BLOCK, nogil=True, num_threads=threads):
-        at = block * REAL_BLOCK
-        n = min(REAL_BLOCK, size - at)
-        g = &grad[at] if backward else NULL
-        if stored is double:
-            real_block(&out[at], &x[at], g, n, minus_one, <double>0)
-        else:
-            real_block(&out[at], &x[at], g, n, minus_one, <float>0)
+    if x.shape[0] == 0:
+        return
+    cdef Job job = Job(&out[0], &x[0], NULL, minus_one, x.shape[0], threads)
+    if grad is not None:
+        job.grad = &grad[0]
+    run_tasks(<Worker>real_task[stored], &job, threads, threads, 0)
 
 
 def exp_complex(
     real[::1] out, const real[::1] z, const real[::1] grad, bint minus_one, int threads
 ):
     """The same for complex numbers as pairs of reals. The gradient is grad * conj(exp(z))."""
-    cdef Py_ssize_t block, at, n, size = z.shape[0] // 2
-    cdef bint backward = grad is not None
-    for block in prange((size + BLOCK - 1) // BLOCK, nogil=True, num_threads=threads):
-        at = 2 * block * BLOCK
-        n = min(BLOCK, size - block * BLOCK)
-        if minus_one:
-            complex_block(&out[at], &z[at], <const real*>NULL, n, True)
-        else:
-            complex_block(&out[at], &z[at], &grad[at] if backward else <const real*>NULL, n, False)
+    if z.shape[0] == 0:
+        return
+    cdef Job job = Job(&out[0], &z[0], NULL, minus_one, z.shape[0] // 2, threads)
+    if grad is not None:
+        job.grad = &grad[0]
+    run_tasks(<Worker>complex_task[real], &job, threads, threads, 0)

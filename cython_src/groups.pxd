@@ -9,8 +9,8 @@ from libc.stdint cimport INT32_MAX, int32_t
 from libc.string cimport memcpy
 
 from lanes cimport INTS, REACH, Kind, all_ints, choose, exceeds, ints, load_words, pick_words, word
-from scratch cimport prefetch
-from windows cimport DEPTH, HEIGHT, WIDTH, Grid, Lines, Span, lines_under, share, window
+from sizes cimport Span, prefetch, share
+from windows cimport DEPTH, HEIGHT, WIDTH, Grid, Lines, lines_under, window
 
 cdef enum:
     SIDE = 8  # of the largest window that a group can hold
@@ -27,7 +27,7 @@ cdef struct Plan:
     bint picked
     bint folded  # is a row a whole slice of the output, so that a group can span short lines?
     Py_ssize_t rows, row_size, rows_per_slice, rows_per_plane
-    Py_ssize_t parts, pieces  # a task is one part of the rows, or one piece of them all
+    Py_ssize_t tasks, parts, pieces  # a task is one part of the rows, or one piece of them all
 
 cdef struct Group:  # whole cache lines, so that no vector straddles two
     Py_ssize_t count  # of outputs
@@ -73,7 +73,7 @@ cdef inline Plan make_plan(Grid grid, int itemsize, int lanes, int tasks) noexce
     plan.rows_per_plane = grid.outputs[DEPTH] * plan.rows_per_slice
     plan.rows = slices * plan.rows_per_slice
     plan.row_size = grid.line_out * (grid.outputs[HEIGHT] if plan.folded else 1)
-    plan.parts, plan.pieces = tasks, 1
+    plan.tasks, plan.parts, plan.pieces = tasks, tasks, 1
     if plan.rows < min(4 * tasks, grid.outputs[WIDTH]):
         plan.parts, plan.pieces = 1, tasks
     return plan

@@ -2,7 +2,6 @@
 
 separable.pxd does all others, and redoes the rows where floats may mislead, as those with a NaN.
 """
-from cython.parallel cimport prange
 from libc.math cimport INFINITY, fabs
 from libc.stdint cimport int32_t, int64_t
 from libc.string cimport memcpy
@@ -16,9 +15,16 @@ from lanes cimport (
     BFLOAT, FLOAT, INTS, Kind, all_doubles, all_floats, all_ints, as_doubles, as_floats, choose,
     exceeds, floats, integer_kind, ints, is_nan, larger, load_words, reals, word,
 )
-from scratch cimport Scratch, aligned, free_scratch, new_scratch, share_of
 from separable cimport Results, capacity, is_huge, max_of_segments
-from windows cimport DEPTH, WIDTH, Grid, Lines, Span, grid_of, measure_windows, outputs_of
+from sizes cimport Span, aligned
+from threads cimport Worker, run_tasks
+from windows cimport DEPTH, WIDTH, Grid, Lines, grid_of, measure_windows, outputs_of
+
+cdef struct Job:
+    Results results
+    const void* x
+    Kind kind
+    Plan plan
 
 cdef struct Buffers:  # of one thread. A group stores all its lanes, so there is room to spare
     double maxima[BATCH + LANES]
@@ -190,19 +196,6 @@ cdef inline void pool_batch(
         finish_batch(results, <double*>to.maxima, to.winners, x, &plan.grid, own, kind)
 
 
-cdef void pool_small(
-    Results results, const word* x, Plan plan, Py_ssize_t task, Kind kind, Buffers* own
-) noexcept nogil:
-    start_task(&plan, &own.batch, task)
-    while next_batch(&plan, &own.batch):
-        if sizeof(word) == 2 and kind == BFLOAT:
-            pool_batch(results, x, &plan, own, BFLOAT)
-        elif sizeof(word) > 1 and kind == FLOAT:
-            pool_batch(results, x, &plan, own, FLOAT)
-        else:
-            pool_batch(results, x, &plan, own, integer_kind(kind))
-
-
 cdef void pool_exactly(
     Results results, const word* x, const Grid* grid, Span outputs, Kind kind, Buffers* own
 ) noexcept nogil:
@@ -214,6 +207,25 @@ cdef void pool_exactly(
             results, x, grid, outputs, kind if sizeof(word) == 2 else FLOAT, <int32_t*>memory)
     else:
         max_of_segments(results, x, grid, outputs, integer_kind(kind), <int32_t*>memory)
+
+
+cdef bint pool_task(const Job* shared, Py_ssize_t task, word* memory) noexcept nogil:
+    cdef Job job = shared[0]
+    cdef const Grid* grid = &job.plan.grid
+    cdef const word* x = <const word*>job.x
+    cdef Buffers* own = <Buffers*>memory
+    if is_huge(grid) or not windows_fit(grid, SIDE):
+        pool_exactly(job.results, x, grid, outputs_of(grid, task, job.plan.tasks), job.kind, own)
+        return True
+    start_task(&job.plan, &own.batch, task)
+    while next_batch(&job.plan, &own.batch):
+        if sizeof(word) == 2 and job.kind == BFLOAT:
+            pool_batch(job.results, x, &job.plan, own, BFLOAT)
+        elif sizeof(word) > 1 and job.kind == FLOAT:
+            pool_batch(job.results, x, &job.plan, own, FLOAT)
+        else:
+            pool_batch(job.results, x, &job.plan, own, integer_kind(job.kind))
+    return True
 
 
 def max_pool(word[::1] out, mask, const word[::1] x, windows, Kind kind, int threads):
@@ -230,13 +242,6 @@ def max_pool(word[::1] out, mask, const word[::1] x, windows, Kind kind, int thr
     cdef Grid grid = grid_of(windows, DEPTH)
     measure_windows(&grid)
     cdef int lanes = INTS if fits_floats(sizeof(word), kind) else INTS // 2
-    cdef Plan plan = make_plan(grid, sizeof(word), lanes, threads)
-    cdef Scratch scratch = new_scratch(threads, aligned(sizeof(Buffers)) + 16 * capacity(&grid))
-    cdef Py_ssize_t task
-    for task in prange(threads, nogil=True, num_threads=threads):
-        if windows_fit(&grid, SIDE) and not is_huge(&grid):
-            pool_small(results, &x[0], plan, task, kind, <Buffers*>share_of(scratch, task))
-        else:
-            pool_exactly(results, &x[0], &grid, outputs_of(&grid, task, threads), kind,
-                         <Buffers*>share_of(scratch, task))
-    free_scratch(scratch)
+    cdef Job job = Job(results, &x[0], kind, make_plan(grid, sizeof(word), lanes, threads))
+    run_tasks(<Worker>pool_task[word], &job, threads, threads,
+              aligned(sizeof(Buffers)) + 16 * capacity(&grid))

@@ -1,12 +1,12 @@
 """The gradients of pooling, a band of the input at a time. bands.pxd has the plan."""
-from cython.parallel cimport prange, threadid
 from libc.stdint cimport int32_t, int64_t
 from libc.string cimport memset
 
 from bands cimport Band, Bands, band_number, bands_of
 from floats cimport as_real, narrow, real, stored, widen
-from scratch cimport Scratch, ceil_div, free_scratch, new_scratch, prefetch_bytes, share_of
-from windows cimport DEPTH, HEIGHT, WIDTH, Grid, Span, grid_of, window
+from sizes cimport Span, ceil_div, prefetch_bytes
+from threads cimport Worker, run_tasks
+from windows cimport DEPTH, HEIGHT, WIDTH, Grid, grid_of, window
 
 ctypedef fused place:  # a pixel's offset in its plane
     int32_t
@@ -18,6 +18,15 @@ cdef enum:
 
 cdef struct Pace:  # for so many pixels of this band, so many elements of the next are prefetched
     Py_ssize_t pixels, elements
+
+cdef struct Job:
+    void* out
+    const void* grad
+    Grid grid
+    Bands bands
+    const void* mask  # the rest is for max pooling
+    bint long_mask
+    Pace pace
 
 
 cdef inline void add_to_winners(
@@ -65,27 +74,36 @@ cdef inline void max_band(
         narrow(out, sums, total)
 
 
+cdef inline void max_band_of(const Job* job, Band band, stored* out, real* memory) noexcept nogil:
+    cdef const stored* grad = <const stored*>job.grad
+    if job.long_mask:
+        max_band(out, grad, <const int64_t*>job.mask, &job.grid, band, job.pace, memory)
+    else:
+        max_band(out, grad, <const int32_t*>job.mask, &job.grid, band, job.pace, memory)
+
+
+cdef bint max_task(const Job* shared, Py_ssize_t task, stored* memory) noexcept nogil:
+    cdef Job job = shared[0]
+    cdef Band band = band_number(&job.grid, job.bands, task)
+    if stored is double:
+        max_band_of(&job, band, <stored*>job.out, memory)
+    else:
+        max_band_of(&job, band, <stored*>job.out, <float*>memory)
+    return True
+
+
 def max_pool_backward(
     stored[::1] out, const stored[::1] grad, const place[::1] mask, windows, int threads
 ):
     """Clear each band, and add the windows' gradients to their winners."""
     cdef Grid grid = grid_of(windows, HEIGHT)
     cdef Bands bands = bands_of(&grid, FEW_ELEMENTS)
-    cdef Py_ssize_t band, pixels = grid.plane_out // grid.channels
-    cdef Pace pace
-    pace.pixels = min(ceil_div(CHUNK, grid.channels), pixels)
-    pace.elements = min(grid.plane_in * pace.pixels // pixels, 16 * CHUNK)
-    threads = min(threads, bands.count)
-    cdef Scratch scratch = new_scratch(
-        threads, 4 * (bands.size + CHUNK + grid.channels) if sizeof(stored) == 2 else 0)
-    for band in prange(bands.count, nogil=True, num_threads=threads):
-        if stored is double:
-            max_band(&out[0], &grad[0], &mask[0], &grid, band_number(&grid, bands, band), pace,
-                     <double*>NULL)
-        else:
-            max_band(&out[0], &grad[0], &mask[0], &grid, band_number(&grid, bands, band), pace,
-                     <float*>share_of(scratch, threadid()))
-    free_scratch(scratch)
+    cdef Py_ssize_t pixels = grid.plane_out // grid.channels
+    cdef Py_ssize_t chunk = min(ceil_div(CHUNK, grid.channels), pixels)
+    cdef Pace pace = Pace(chunk, min(grid.plane_in * chunk // pixels, 16 * CHUNK))
+    cdef Job job = Job(&out[0], &grad[0], grid, bands, &mask[0], place is int64_t, pace)
+    run_tasks(<Worker>max_task[stored], &job, bands.count, threads,
+              4 * (bands.size + CHUNK + grid.channels) if sizeof(stored) == 2 else 0)
 
 
 cdef inline void spread_row(
@@ -113,7 +131,7 @@ cdef inline void spread_row(
                 line[column * channels + channel] += shares[j * channels + channel]
 
 
-cdef void avg_band(
+cdef inline void avg_band(
     stored* out, const stored* grad, const Grid* grid, Band band, double* line
 ) noexcept nogil:
     cdef Py_ssize_t slice_in = grid.inputs[HEIGHT] * grid.line_in, top = band.depths.start
@@ -142,14 +160,16 @@ cdef void avg_band(
     narrow(out + band.plane * grid.plane_in + top * slice_in, line + sums, size)
 
 
+cdef bint avg_task(const Job* shared, Py_ssize_t task, stored* memory) noexcept nogil:
+    cdef Job job = shared[0]
+    avg_band(<stored*>job.out, <const stored*>job.grad, &job.grid,
+             band_number(&job.grid, job.bands, task), <double*>memory)
+    return True
+
+
 def avg_pool_backward(stored[::1] out, const stored[::1] grad, windows, int threads):
-    """Sum a band of the input's gradient at a time, while it is in cache."""
+    """Sum each band in double precision, and round it once."""
     cdef Grid grid = grid_of(windows, HEIGHT)
-    cdef Bands bands = bands_of(&grid, 0)
-    threads = min(threads, bands.count)
-    cdef Scratch scratch = new_scratch(threads, 8 * (grid.line_in + grid.line_out + bands.size))
-    cdef Py_ssize_t band
-    for band in prange(bands.count, nogil=True, num_threads=threads):
-        avg_band(&out[0], &grad[0], &grid, band_number(&grid, bands, band),
-                 <double*>share_of(scratch, threadid()))
-    free_scratch(scratch)
+    cdef Job job = Job(&out[0], &grad[0], grid, bands_of(&grid, 0), NULL, False, Pace(0, 0))
+    run_tasks(<Worker>avg_task[stored], &job, job.bands.count, threads,
+              8 * (grid.line_in + grid.line_out + job.bands.size))

@@ -1,6 +1,18 @@
 """The pseudorandom windows of fractional pooling, in float32 as Paddle computes them."""
-from cython.parallel cimport prange
 from libc.stdint cimport int64_t
+
+from sizes cimport Span, share
+from threads cimport Worker, run_tasks
+
+cdef struct Axis:
+    int64_t n, m, k  # inputs, outputs, and the kernel or 0
+
+cdef struct Job:
+    int64_t* table
+    const double* u
+    Py_ssize_t planes, windows, rank, tasks
+    bint overlapping
+    Axis axes[64]
 
 
 cdef inline void legal_edges(
@@ -47,26 +59,35 @@ cdef inline void kernel_windows(
         stops[i] = starts[i] + k
 
 
+cdef bint fill_planes(const Job* job, Py_ssize_t task, void* _memory) noexcept nogil:
+    cdef Span planes = share(job.planes, task, job.tasks)
+    cdef Py_ssize_t plane, number
+    cdef int64_t* starts
+    cdef Axis axis
+    cdef float u
+    for plane in range(planes.start, planes.stop):
+        starts = job.table + 2 * plane * job.windows
+        for number in range(job.rank):
+            axis, u = job.axes[number], <float>job.u[plane * job.rank + number]
+            if axis.k:
+                kernel_windows(starts, starts + job.windows, axis.n, axis.m, axis.k, u)
+            else:
+                disjoint_windows(starts, starts + job.windows, axis.n, axis.m, u, job.overlapping)
+            starts += axis.m
+    return True
+
+
 def pseudorandom_windows(
     int64_t[:, :, ::1] table, const double[::1] u, lengths, counts, kernels, bint overlapping,
     int threads,
 ):
     """Fill the table, given one u for each plane and axis. A kernel of 0 means none."""
-    cdef Py_ssize_t plane, axis, at, rank = len(lengths)
-    cdef int64_t n[64]
-    cdef int64_t m[64]
-    cdef int64_t k[64]
-    cdef float one_u
-    for axis in range(rank):
-        n[axis], m[axis], k[axis] = lengths[axis], counts[axis], kernels[axis]
-    for plane in prange(table.shape[0], nogil=True, num_threads=threads):
-        at = 0
-        for axis in range(rank):
-            one_u = <float>u[plane * rank + axis]
-            if k[axis]:
-                kernel_windows(&table[plane, 0, at], &table[plane, 1, at],
-                               n[axis], m[axis], k[axis], one_u)
-            else:
-                disjoint_windows(&table[plane, 0, at], &table[plane, 1, at],
-                                 n[axis], m[axis], one_u, overlapping)
-            at = at + m[axis]
+    if table.shape[0] == 0:
+        return
+    cdef Job job
+    job.table, job.u, job.planes, job.windows = &table[0, 0, 0], &u[0], table.shape[0], table.shape[2]
+    job.rank, job.tasks, job.overlapping = len(lengths), threads, overlapping
+    cdef Py_ssize_t axis
+    for axis in range(job.rank):
+        job.axes[axis] = Axis(lengths[axis], counts[axis], kernels[axis])
+    run_tasks(<Worker>fill_planes, &job, threads, threads, 0)

@@ -1,9 +1,9 @@
 """RReLU, a block at a time: make the slopes in a small buffer, then multiply."""
-from cython.parallel cimport prange
 from libc.stdint cimport uint32_t, uint64_t
 
 from floats cimport as_real, narrow, real, stored, widen
-from scratch cimport prefetch_bytes
+from sizes cimport Span, ceil_div, prefetch_bytes, share
+from threads cimport Worker, run_tasks
 
 cdef extern from "vectors.h" nogil:
     ctypedef uint64_t philox_word  # really a vector of PHILOX_LANES of them
@@ -29,6 +29,15 @@ cdef struct Slopes:
     double lower, upper
     bint divisor, drawn
     uint64_t key, offset
+
+cdef struct Job:
+    void* out
+    const void* x
+    const void* grad  # these three may be NULL
+    const void* given
+    void* noise
+    Slopes slopes
+    Py_ssize_t size, tasks
 
 
 cdef inline void random_words(
@@ -118,6 +127,22 @@ cdef inline void rrelu_block(
         narrow(noise + start, &slope[0], n)
 
 
+cdef bint rrelu_task(const Job* shared, Py_ssize_t task, stored* _memory) noexcept nogil:
+    cdef Job job = shared[0]
+    cdef Span blocks = share(ceil_div(job.size, BLOCK), task, job.tasks)
+    cdef Py_ssize_t block, start, n
+    for block in range(blocks.start, blocks.stop):
+        start = block * BLOCK
+        n = min(BLOCK, job.size - start)
+        if stored is double:
+            rrelu_block(<stored*>job.out, <stored*>job.x, <stored*>job.grad, <stored*>job.given,
+                        <stored*>job.noise, start, n, job.slopes, <double>1)
+        else:
+            rrelu_block(<stored*>job.out, <stored*>job.x, <stored*>job.grad, <stored*>job.given,
+                        <stored*>job.noise, start, n, job.slopes, <float>1)
+    return True
+
+
 def rrelu(
     stored[::1] out, const stored[::1] x, const stored[::1] grad, const stored[::1] given,
     stored[::1] noise, draw, int threads,
@@ -127,17 +152,13 @@ def rrelu(
     slopes.lower, slopes.upper, slopes.divisor, key, slopes.offset = draw
     slopes.drawn = key is not None
     slopes.key = key or 0
-    cdef Py_ssize_t block, start, size = x.shape[0]
-    if size == 0:
+    if x.shape[0] == 0:
         return
-    cdef const stored* grads = NULL if grad is None else &grad[0]
-    cdef const stored* givens = NULL if given is None else &given[0]
-    cdef stored* noises = NULL if noise is None else &noise[0]
-    for block in prange((size + BLOCK - 1) // BLOCK, nogil=True, num_threads=threads):
-        start = block * BLOCK
-        if stored is double:
-            rrelu_block(&out[0], &x[0], grads, givens, noises,
-                        start, min(BLOCK, size - start), slopes, <double>1)
-        else:
-            rrelu_block(&out[0], &x[0], grads, givens, noises,
-                        start, min(BLOCK, size - start), slopes, <float>1)
+    cdef Job job = Job(&out[0], &x[0], NULL, NULL, NULL, slopes, x.shape[0], threads)
+    if grad is not None:
+        job.grad = &grad[0]
+    if given is not None:
+        job.given = &given[0]
+    if noise is not None:
+        job.noise = &noise[0]
+    run_tasks(<Worker>rrelu_task[stored], &job, threads, threads, 0)

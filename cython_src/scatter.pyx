@@ -2,16 +2,17 @@
 
 tiles.pxd cuts the work into tiles, and sweeps.pxd has the steps of a sweep.
 """
-from cython.parallel cimport prange, threadid
 from libc.stdint cimport int8_t, int16_t, int32_t, int64_t
 from libc.string cimport memcpy, memset
 
-from scratch cimport Scratch, aligned, free_scratch, new_scratch, share_of
+from floats cimport bits_double, double_bits
+from sizes cimport aligned
 from sweeps cimport (
     ADD, AMAX, AMIN, ASSIGN, COUNT, COUNT_TIES, GATHER, GATHER_LAST, GATHER_TIES, MEAN, MUL,
-    PREFIXES, RESET, SUFFIXES, Step, Work, attains, complexes, conjugate, inexact, int128, kept_if,
-    number, sweep,
+    PREFIXES, RESET, SUFFIXES, Step, Work, attains, complexes, conjugate, inexact, int128, 
+    marked_if, masked,    number, sweep,
 )
+from threads cimport Worker, run_tasks
 from tiles cimport Plan, Tile, cut, make_plan, tile_number, tile_size
 
 ctypedef fused item:  # any element, as so many bytes
@@ -77,13 +78,30 @@ cdef void copy_cells(
                 working += piece
 
 
-cdef inline number divided(number total, double count) noexcept nogil:
-    count = max(count, 1.0)  # a cell with no members keeps its value
-    if number not in complexes:
-        return <number>(total / count)
-    else:
+cdef inline number divided(number total, int64_t members, bint few) noexcept nogil:
+    """If a float holds the count, dividing floats is quicker and rounds no differently."""
+    members += members == 0  # a cell with none keeps its value
+    # AVX2 cannot convert a 64-bit integer, so write it into the last digits of 2^52.
+    cdef double count = bits_double(double_bits(2.0 ** 52) | members) - 2.0 ** 52
+    if number in complexes:
         total.real, total.imag = total.real / count, total.imag / count
         return total
+    elif number is float:
+        return total / <float><int32_t>members if few else <float>(total / count)
+    else:
+        return <number>(total / count)
+
+
+cdef inline void divide_cells(
+    number* cells, const int64_t* counts, Py_ssize_t n, Py_ssize_t count_step, const Tile* tile
+) noexcept nogil:
+    cdef Py_ssize_t c
+    if number is float and tile.along.length < 2 ** 24:
+        for c in range(n):
+            cells[c] = divided(cells[c], counts[c * count_step], True)
+    else:
+        for c in range(n):
+            cells[c] = divided(cells[c], counts[c * count_step], False)
 
 
 cdef inline number floor_mean(int128 total, int64_t count, number _like) noexcept nogil:
@@ -100,16 +118,15 @@ cdef bint count_members(Work w, Tile tile, bint include_self) noexcept nogil:
 
 cdef bint divide_by_counts(number* cells, Work w, Tile tile, bint include_self) noexcept nogil:
     """Divide each cell by its number of members. The columns of a run share one count."""
-    cdef Py_ssize_t c, i, width = tile.columns.length if tile.runs else 1
+    cdef Py_ssize_t c, width = tile.columns.length if tile.runs else 1
     if tile.runs:
         tile.columns.length = tile.along.cell = 1
         tile.rows.cell, tile.size = tile.band, tile.size // width
     cdef bint valid = count_members(w, tile, include_self)
-    for c in range(tile.size if width == 1 else 0):
-        cells[c] = divided(cells[c], w.counts[c])
+    if width == 1:
+        divide_cells(cells, w.counts, tile.size, 1, &tile)
     for c in range(tile.size if width > 1 else 0):
-        for i in range(c * width, (c + 1) * width):
-            cells[i] = divided(cells[i], w.counts[c])
+        divide_cells(cells + c * width, w.counts + c, width, 0, &tile)
     return valid
 
 
@@ -128,7 +145,7 @@ cdef bint reduce_tile(
         if number in complexes:
             neutral.imag, w.counted = -0.0, reduction == MUL
         if w.counted:
-            memset(w.counts, 0, tile.size * sizeof(double))
+            memset(w.counts, 0, tile.size * sizeof(int64_t))
         elif not reset(cells, neutral, w, tile):
             return False
 
@@ -148,47 +165,64 @@ cdef bint reduce_tile(
                 sums[c] = cells[c]
         if not sweep(MEAN, cells, w, tile[0]):
             return False
-        for c in range(tile.size):
-            if number in inexact:
-                cells[c] = divided(cells[c], w.counts[c])
-            else:
-                cells[c] = floor_mean(sums[c], max(<int64_t>w.counts[c], 1), cells[c])
+        if number in inexact:
+            divide_cells(cells, w.counts, tile.size, 1, tile)
+        else:
+            for c in range(tile.size):
+                cells[c] = floor_mean(sums[c], max(w.counts[c], 1), cells[c])
     return True
 
 
-cdef struct Buffers:  # their sizes in bytes
-    size_t cells, counts, extra
+cdef struct Job:
+    Plan plan
+    Step reduction
+    bint include_self
+    void* out  # the cells: the result, or the gradient of arr
+    const void* source  # what they start from
+    const void* arr  # for a backward pass
+    Work work
+    size_t cell_bytes, count_bytes  # of a thread's buffers; the extra state follows them
 
 
-cdef inline Buffers buffers_for(
-    const Plan* plan, size_t itemsize, bint counts, size_t extra
+cdef inline bint run_job(
+    Worker work, Job* job, size_t itemsize, bint counts, size_t extra, int threads
+) except -1:
+    """Do all the tiles, with a count for each cell if asked, and so many extra bytes."""
+    cut(&job.plan, itemsize, threads, False)
+    cdef size_t size = tile_size(&job.plan)
+    job.cell_bytes = 0 if tile_number(&job.plan, 0).gapless else aligned(size * itemsize)
+    job.count_bytes = aligned(size * sizeof(int64_t)) if counts else 0
+    return run_tasks(
+        work, job, job.plan.tiles, threads, job.cell_bytes + job.count_bytes + size * extra)
+
+
+cdef inline void* next_cells(
+    const Job* job, Py_ssize_t task, const void* array, size_t itemsize
 ) noexcept nogil:
-    cdef size_t size = tile_size(plan)
-    return Buffers(
-        0 if tile_number(plan, 0).gapless else aligned(size * itemsize),
-        aligned(size * sizeof(double)) if counts else 0,
-        aligned(size * extra),
-    )
+    if job.plan.tile_columns == 1 or task + 1 == job.plan.tiles:
+        return NULL
+    return <char*>array + tile_number(&job.plan, task + 1).cell * itemsize
 
 
-cdef inline void* working_cells(
-    Work* w, char* own, Buffers sizes, const Tile* tile, void* out, const void* source,
-    size_t itemsize,
+cdef void* working_cells(
+    Work* w, const Job* job, Py_ssize_t task, const Tile* tile, char* own, size_t itemsize
 ) noexcept nogil:
-    """Give `w` its buffers, and return the tile's cells, filled from `source`."""
-    w.counts, w.extra = <double*>(own + sizes.cells), own + sizes.cells + sizes.counts
-    cdef char* cells = <char*>out + tile.cell * itemsize if tile.gapless else own
-    copy_cells(cells, <char*>source, tile, itemsize, False)
-    return cells
+    """Give `w` its buffers, and return the tile's cells, filled from the source."""
+    cdef char* out = <char*>job.out + tile.cell * itemsize
+    w[0] = job.work
+    w.counts, w.extra = <int64_t*>(own + job.cell_bytes), own + job.cell_bytes + job.count_bytes
+    w.read_next = next_cells(job, task, job.source, itemsize)
+    w.written_next = next_cells(job, task, job.out, itemsize) if tile.gapless else out
+    copy_cells(out if tile.gapless else own, <char*>job.source, tile, itemsize, False)
+    return out if tile.gapless else own
 
 
-cdef bint put_tile(
-    number* out, const number* arr, Work w, Tile tile, Step reduction, bint include_self,
-    char* own, Buffers sizes,
-) noexcept nogil:
-    cdef number* cells = <number*>working_cells(&w, own, sizes, &tile, out, arr, sizeof(number))
-    cdef bint valid = reduce_tile(reduction, cells, w, &tile, include_self)
-    copy_cells(<char*>cells, <char*>out, &tile, sizeof(number), True)
+cdef bint put_tile(const Job* job, Py_ssize_t task, number* own) noexcept nogil:
+    cdef Tile tile = tile_number(&job.plan, task)
+    cdef Work w
+    cdef number* cells = <number*>working_cells(&w, job, task, &tile, <char*>own, sizeof(number))
+    cdef bint valid = reduce_tile(job.reduction, cells, w, &tile, job.include_self)
+    copy_cells(<char*>cells, <char*>job.out, &tile, sizeof(number), True)
     return valid
 
 
@@ -197,26 +231,18 @@ def put(
     bint include_self, int threads,
 ):
     """Reduce values into a copy of arr. Return False on a bad index. Nothing may be empty."""
-    cdef Step reduction = STEPS[reduce]
-    cdef Plan plan
-    make_plan(&plan, lanes, indices)
-    cut(&plan, sizeof(number), threads, False)
-    threads = min(threads, plan.tiles)
-    cdef bint counts = reduction == MEAN
+    cdef Job job
+    make_plan(&job.plan, lanes, indices)
+    job.work = Work(&values[0], NULL, NULL, NULL, NULL, NULL, False)
+    job.reduction, job.include_self = STEPS[reduce], include_self
+    job.out, job.source = &out[0], &arr[0]
+    cdef bint counts = job.reduction == MEAN
     cdef size_t extra = 0
     if number not in inexact:
-        extra = sizeof(int128) if reduction == MEAN else 0
+        extra = sizeof(int128) if job.reduction == MEAN else 0
     elif number in complexes:
-        counts |= reduction == MUL and not include_self
-    cdef Buffers sizes = buffers_for(&plan, sizeof(number), counts, extra)
-    cdef Scratch scratch = new_scratch(threads, sizes.cells + sizes.counts + sizes.extra)
-    cdef Work w = Work(&values[0], NULL, NULL, NULL, False)
-    cdef Py_ssize_t tile, bad = 0
-    for tile in prange(plan.tiles, nogil=True, num_threads=threads):
-        bad += not put_tile(&out[0], &arr[0], w, tile_number(&plan, tile), reduction, include_self,
-                            share_of(scratch, threadid()), sizes)
-    free_scratch(scratch)
-    return not bad
+        counts |= job.reduction == MUL and not include_self
+    return run_job(<Worker>put_tile[number], &job, sizeof(number), counts, extra, threads)
 
 
 cdef bint backward_tile(
@@ -246,13 +272,12 @@ cdef bint backward_tile(
         memcpy(state, old, size * sizeof(inexact))
         valid = reduce_tile(reduction, state, w, tile, include_self)
         for c in range(size):
-            w.counts[c] = <int>(include_self & attains(old[c], state[c]))
+            w.counts[c] = <int>(include_self & attains(old[c], state[c], True))
         valid = valid and sweep(COUNT_TIES, grad, w, tile[0])
-        for c in range(size):
-            grad[c] = divided(grad[c], w.counts[c])
+        divide_cells(grad, w.counts, size, 1, tile)
         valid = valid and sweep(GATHER_TIES, grad, w, tile[0])
         for c in range(size):
-            grad[c] = kept_if(attains(old[c], state[c]), grad[c])
+            grad[c] = masked(marked_if(attains(old[c], state[c], True), zero), grad[c])
     else:
         if reduction == MEAN:
             valid = divide_by_counts(grad, w, tile[0], include_self)
@@ -261,13 +286,13 @@ cdef bint backward_tile(
     return valid and (include_self or reset(grad, zero, w, tile))
 
 
-cdef bint put_backward_tile(
-    inexact* out, const inexact* grad, const inexact* arr, Work w, Tile tile, Step reduction,
-    bint include_self, char* own, Buffers sizes,
-) noexcept nogil:
-    cdef inexact* cells = <inexact*>working_cells(&w, own, sizes, &tile, out, grad, sizeof(inexact))
-    cdef bint valid = backward_tile(reduction, cells, arr, w, &tile, include_self)
-    copy_cells(<char*>cells, <char*>out, &tile, sizeof(inexact), True)
+cdef bint put_backward_tile(const Job* job, Py_ssize_t task, inexact* own) noexcept nogil:
+    cdef Tile tile = tile_number(&job.plan, task)
+    cdef Work w
+    cdef inexact* grad = <inexact*>working_cells(&w, job, task, &tile, <char*>own, sizeof(inexact))
+    cdef bint valid = backward_tile(
+        job.reduction, grad, <const inexact*>job.arr, w, &tile, job.include_self)
+    copy_cells(<char*>grad, <char*>job.out, &tile, sizeof(inexact), True)
     return valid
 
 
@@ -280,52 +305,40 @@ def put_backward(
 
     For a mean, grad_values may be None too: its caller can gather them from grad_arr.
     """
-    cdef Step reduction = STEPS[reduce]
-    cdef Plan plan
-    make_plan(&plan, lanes, indices)
-    cut(&plan, sizeof(inexact), threads, False)
-    threads = min(threads, plan.tiles)
-    cdef bint extreme = reduction == AMIN or reduction == AMAX
-    cdef size_t extra = sizeof(inexact) * (2 if extreme else reduction == MUL)
-    cdef Buffers sizes = buffers_for(&plan, sizeof(inexact), extreme or reduction == MEAN, extra)
-    cdef Scratch scratch = new_scratch(threads, sizes.cells + sizes.counts + sizes.extra)
-    cdef const inexact* old = NULL if arr is None else &arr[0]
-    cdef Work w = Work(NULL, NULL, NULL, NULL, False)
+    cdef Job job
+    make_plan(&job.plan, lanes, indices)
+    job.work = Work(NULL, NULL, NULL, NULL, NULL, NULL, False)
+    job.reduction, job.include_self = STEPS[reduce], include_self
+    job.out, job.source, job.arr = &grad_arr[0], &grad[0], NULL
     if grad_values is not None:
-        w.results = &grad_values[0]
+        job.work.results = &grad_values[0]
     if values is not None:
-        w.values = &values[0]
-    cdef Py_ssize_t tile, bad = 0
-    for tile in prange(plan.tiles, nogil=True, num_threads=threads):
-        bad += not put_backward_tile(
-            &grad_arr[0], &grad[0], old, w, tile_number(&plan, tile), reduction, include_self,
-            share_of(scratch, threadid()), sizes)
-    free_scratch(scratch)
-    return not bad
+        job.arr, job.work.values = &arr[0], &values[0]
+    cdef bint extreme = job.reduction == AMIN or job.reduction == AMAX
+    cdef size_t extra = sizeof(inexact) * (2 if extreme else job.reduction == MUL)
+    return run_job(<Worker>put_backward_tile[inexact], &job, sizeof(inexact),
+                   extreme or job.reduction == MEAN, extra, threads)
 
 
-cdef bint take_tile(const item* arr, Work w, Tile tile, item* own) noexcept nogil:
-    if own:  # cut columns lie far apart in arr, so bring them together first
-        copy_cells(<char*>own, <char*>arr, &tile, sizeof(item), False)
+cdef bint take_tile(const Job* job, Py_ssize_t task, item* own) noexcept nogil:
+    cdef Tile tile = tile_number(&job.plan, task)
+    cdef Work w = job.work
+    w.read_next = next_cells(job, task, job.source, sizeof(item))
+    if job.cell_bytes:  # cut columns lie far apart in arr, so bring them together first
+        copy_cells(<char*>own, <char*>job.source, &tile, sizeof(item), False)
         return move_items(GATHER, own, w, &tile)
     tile.rows.cell, tile.along.cell = tile.row_pitch, tile.cell_pitch
     tile.columns.cell = tile.column_pitch
     tile.runs &= tile.column_pitch == 1
-    return move_items(GATHER, <item*>arr + tile.cell, w, &tile)
+    return move_items(GATHER, <item*>job.source + tile.cell, w, &tile)
 
 
 def take(item[::1] out, const item[::1] arr, indices, lanes, int threads):
     """Gather from arr. Return False on a bad index. Nothing may be empty."""
-    cdef Plan plan
-    make_plan(&plan, lanes, indices)
-    cut(&plan, sizeof(item), threads, True)
-    threads = min(threads, plan.tiles)
-    cdef bint copied = plan.column_tiles > 1 and plan.columns.cell == 1
-    cdef Scratch scratch = new_scratch(threads, tile_size(&plan) * sizeof(item) if copied else 0)
-    cdef Work w = Work(NULL, &out[0], NULL, NULL, False)
-    cdef Py_ssize_t tile, bad = 0
-    for tile in prange(plan.tiles, nogil=True, num_threads=threads):
-        bad += not take_tile(&arr[0], w, tile_number(&plan, tile),
-                             <item*>share_of(scratch, threadid()) if copied else <item*>NULL)
-    free_scratch(scratch)
-    return not bad
+    cdef Job job
+    make_plan(&job.plan, lanes, indices)
+    cut(&job.plan, sizeof(item), threads, True)
+    job.source, job.work = &arr[0], Work(NULL, &out[0], NULL, NULL, NULL, NULL, False)
+    cdef bint copied = job.plan.column_tiles > 1 and job.plan.columns.cell == 1
+    job.cell_bytes = tile_size(&job.plan) * sizeof(item) if copied else 0
+    return run_tasks(<Worker>take_tile[item], &job, job.plan.tiles, threads, job.cell_bytes)

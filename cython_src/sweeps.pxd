@@ -4,12 +4,15 @@ from libc.stdint cimport (
     int8_t, int16_t, int32_t, int64_t, uint8_t, uint16_t, uint32_t, uint64_t,
 )
 
-from floats cimport bits_double, bits_float, double_bits, float_bits
+from floats cimport bits_double, bits_float, double_bits, float_bits, real
+from sizes cimport ceil_div, prefetch, prefetch_bytes
 from tiles cimport Dim, Tile, index_at, turned
 
 cdef extern from * nogil:
+    "#define very_unlikely(condition) __builtin_expect_with_probability(condition, 1, 1e-4)"
     ctypedef long long int128 "__int128"  # holds the exact sum of any integers
     bint unlikely(bint condition)
+    bint very_unlikely(bint condition)
 
 ctypedef fused complexes:
     float complex
@@ -41,6 +44,8 @@ ctypedef fused index_type:
 
 cdef enum:
     SHORT_LINE = 8  # positions; starting a shorter line costs more than visiting it
+    AHEAD = 256  # positions, for prefetching
+    CHUNK = 256  # runs
 
 cdef enum Step:
     ASSIGN, ADD, MUL, MEAN, AMIN, AMAX,  # the reductions
@@ -49,21 +54,23 @@ cdef enum Step:
 cdef struct Work:  # what a sweep may touch, besides the cells
     const void* values  # one for each position
     void* results
-    double* counts  # one for each cell
+    int64_t* counts  # one for each cell
     void* extra
+    const void* read_next  # cells to prefetch, or NULL
+    const void* written_next
     bint counted  # is MUL to start each cell from its first member?
 
 
-cdef inline bint attains(number member, number extreme) noexcept nogil:
-    """Is it equal, or a NaN, which always wins? Bits compare faster; adding 0 turns -0 into 0."""
-    if unlikely(member != member):
-        return True
-    if number is float:
-        return float_bits(member + <float>0) == float_bits(extreme + <float>0)
-    elif number is double:
-        return double_bits(member + 0) == double_bits(extreme + 0)
-    else:
-        return member == extreme
+cdef inline bint is_nan(number x, bint vectorised) noexcept nogil:
+    """One at a time, a rare branch is the cheapest test; but a loop with one does not vectorise."""
+    return x != x if vectorised else very_unlikely(x != x)
+
+
+cdef inline bint attains(number member, number extreme, bint vectorised) noexcept nogil:
+    """Is it equal, or a NaN, which always wins?"""
+    if vectorised:
+        return (member == extreme) | (member != member)
+    return is_nan(member, False) or member == extreme
 
 
 cdef inline number conjugate(number x) noexcept nogil:
@@ -74,13 +81,14 @@ cdef inline number conjugate(number x) noexcept nogil:
 
 
 cdef inline void visit(
-    Step step, number* cells, Work* w, Py_ssize_t c, Py_ssize_t p
+    Step step, number* cells, Work* w, Py_ssize_t c, Py_ssize_t p, bint vectorised
 ) noexcept nogil:
     """Do one step for position p, which is a member of cell c."""
     cdef const number* values = <const number*>w.values
     cdef number* results = <number*>w.results
     cdef number* extra = <number*>w.extra
     cdef number old, new
+    cdef int tie
     if step == ASSIGN:
         cells[c] = values[p]
     elif step == ADD:
@@ -102,7 +110,7 @@ cdef inline void visit(
         if number not in complexes:
             old, new = cells[c], values[p]
             old = new if (new < old if step == AMIN else new > old) else old
-            cells[c] = new if new != new else old
+            cells[c] = new if is_nan(new, vectorised) else old
     elif step == RESET:
         cells[c] = values[0]
     elif step == COUNT:
@@ -113,10 +121,12 @@ cdef inline void visit(
     elif step == GATHER_LAST:  # runs backwards: the last member takes it all
         results[p] = cells[c]
         cells[c] = 0
-    elif step == COUNT_TIES:
-        w.counts[c] += <int>attains(values[p], extra[c])
+    elif step == COUNT_TIES:  # and mark them
+        tie = attains(values[p], extra[c], vectorised)
+        w.counts[c] += tie
+        results[p] = marked_if(tie, results[p])
     elif step == GATHER_TIES:
-        results[p] = kept_if(attains(values[p], extra[c]), cells[c])
+        results[p] = masked(results[p], cells[c])
     elif step == PREFIXES:  # the product of the members before this one
         results[p] = extra[c]
         extra[c] *= values[p]
@@ -125,14 +135,33 @@ cdef inline void visit(
         extra[c] *= values[p]
 
 
-cdef inline number kept_if(bint condition, number x) noexcept nogil:
-    """x or 0, by masking its bits: a branch on random data is mispredicted half of the time."""
+cdef inline number marked_if(int condition, number _like) noexcept nogil:
+    """Return a float whose bits are all ones or all zeros."""
     if number is float:
-        return bits_float(float_bits(x) & -<uint32_t>condition)
+        return bits_float(-<uint32_t>condition)
     elif number is double:
-        return bits_double(double_bits(x) & -<uint64_t>condition)
+        return bits_double(-<uint64_t>condition)
     else:
-        return x if condition else 0
+        return 0
+
+
+cdef inline number masked(number mark, number x) noexcept nogil:
+    """x or 0, without a branch: on random data, that is mispredicted half of the time."""
+    if number is float:
+        return bits_float(float_bits(x) & float_bits(mark))
+    elif number is double:
+        return bits_double(double_bits(x) & double_bits(mark))
+    else:
+        return x
+
+
+cdef inline void prefetch_positions(
+    Step step, const Work* w, Py_ssize_t value, Py_ssize_t n, Py_ssize_t itemsize
+) noexcept nogil:
+    if step not in (RESET, COUNT, GATHER, GATHER_LAST, GATHER_TIES):
+        prefetch_bytes(<char*>w.values + value * itemsize, n * itemsize)
+    if step in (GATHER, GATHER_LAST, COUNT_TIES, GATHER_TIES, PREFIXES, SUFFIXES):
+        prefetch_bytes(<char*>w.results + value * itemsize, n * itemsize)
 
 
 cdef inline Py_ssize_t sweep_line(
@@ -145,8 +174,49 @@ cdef inline Py_ssize_t sweep_line(
         target = indices[i * line.index]
         if unlikely(<size_t>target >= lane):
             return i
-        visit(step, cells, w, cell + i * line.cell + target * pitch, value + i * line.value)
+        visit(step, cells, w, cell + i * line.cell + target * pitch, value + i * line.value, False)
     return line.length
+
+
+cdef inline bint accumulates(Step step) noexcept nogil:
+    return step in (ADD, MUL, MEAN, AMIN, AMAX, COUNT, PREFIXES, SUFFIXES, COUNT_TIES)
+
+
+cdef inline bint is_sorted(const index_type* indices, Py_ssize_t n, Py_ssize_t way) noexcept nogil:
+    """Guess, from a few samples, whether equal indices come in long stretches."""
+    cdef Py_ssize_t i, at, same = 0
+    for i in range(8 if n >= 1024 else 0):
+        at = way * (n // 8 * i)
+        same += indices[at] == indices[at + way] == indices[at + 3 * way]
+    return same >= 5
+
+
+cdef inline Py_ssize_t sweep_sorted(
+    Step step, number* cells, Work* w, const index_type* indices, Py_ssize_t n, Py_ssize_t cell,
+    Py_ssize_t value, size_t lane,
+) noexcept nogil:
+    """Keep a cell in registers while its members last: one just stored is slow to load again."""
+    cdef Py_ssize_t way = -1 if runs_backwards(step) else 1, target, c, i = 0
+    cdef bint counts = step in (MEAN, COUNT, COUNT_TIES)
+    cdef bint extra = step in (PREFIXES, SUFFIXES, COUNT_TIES)
+    cdef number own_cell = 0, own_extra = 0
+    cdef int64_t own_count = 0
+    cdef Work own = Work(w.values, w.results, &own_count, &own_extra, NULL, NULL, False)
+    while i < n and <size_t>indices[way * i] < lane:
+        target = indices[way * i]
+        c = cell + target
+        own_cell = cells[c] if step != COUNT else 0
+        own_count, own_extra = w.counts[c] if counts else 0, (<number*>w.extra)[c] if extra else 0
+        while i < n and indices[way * i] == target:
+            visit(step, &own_cell, &own, 0, value + way * i, False)
+            i += 1
+        if step != COUNT:
+            cells[c] = own_cell
+        if counts:
+            w.counts[c] = own_count
+        if extra:
+            (<number*>w.extra)[c] = own_extra
+    return i
 
 
 cdef inline Py_ssize_t sweep_any_line(
@@ -156,6 +226,8 @@ cdef inline Py_ssize_t sweep_any_line(
     """The same, with loops of their own for the two usual layouts, whose strides are constant."""
     cdef Py_ssize_t way = -1 if runs_backwards(step) else 1
     if line.cell == 0 and pitch == 1 and line.index == way and line.value == way:
+        if number in real and accumulates(step) and is_sorted(indices, line.length, way):
+            return sweep_sorted(step, cells, w, indices, line.length, cell, value, lane)
         return sweep_line(
             step, cells, w, indices, Dim(line.length, 0, way, way), cell, value, 1, lane)
     if line.cell == way and line.index == way and line.value == way:
@@ -168,32 +240,74 @@ cdef inline bint runs_backwards(Step step) noexcept nogil:
     return step == GATHER_LAST or step == SUFFIXES
 
 
+cdef inline void look_ahead(
+    Step step, const Work* w, const Tile* tile, Py_ssize_t j, Py_ssize_t index, Py_ssize_t value,
+    Py_ssize_t itemsize,
+) noexcept nogil:
+    """Prefetch a later line of positions, and a line of cells: hardware misses such short pieces."""
+    cdef Py_ssize_t n = tile.columns.length, index_size = 8 if tile.wide_indices else 4
+    cdef Py_ssize_t back = n - 1 if runs_backwards(step) else 0
+    prefetch_bytes(<char*>tile.indices + (index - back) * index_size, n * index_size)
+    prefetch_positions(step, w, value - back, n, itemsize)
+    if j < tile.band and w.read_next:
+        prefetch_bytes(<char*>w.read_next + j * tile.cell_pitch * itemsize, n * itemsize)
+    if j < tile.band and w.written_next:
+        prefetch_bytes(<char*>w.written_next + j * tile.cell_pitch * itemsize, n * itemsize)
+
+
+cdef inline bint sweep_runs(
+    Step step, number* cells, Work* w, const Tile* tile, Dim rows, Dim lines
+) noexcept nogil:
+    """Visit lines that have one index each, and so vectorise."""
+    cdef Py_ssize_t[CHUNK] targets, values
+    cdef Py_ssize_t row, chunk, j, i, count, target, cell, value, n = tile.columns.length
+    cdef Py_ssize_t pitch = tile.along.cell, ahead = min(n, AHEAD)
+    for row in range(rows.length):
+        for chunk in range(ceil_div(lines.length, CHUNK)):
+            count = 0
+            for j in range(chunk * CHUNK, min((chunk + 1) * CHUNK, lines.length)):
+                target = index_at(tile, tile.index + row * rows.index + j * lines.index)
+                if unlikely(<size_t>target >= <size_t>tile.lane):
+                    return False
+                targets[count] = tile.cell + row * rows.cell + (target - tile.band_start) * pitch
+                values[count] = tile.value + row * rows.value + j * lines.value
+                count += <size_t>(target - tile.band_start) < <size_t>tile.band
+            for j in range(count):
+                if j + 4 < count and n >= SHORT_LINE:
+                    prefetch_positions(step, w, values[j + 4], ahead, sizeof(number))
+                    prefetch_bytes(cells + targets[j + 4], ahead * sizeof(number))
+                cell, value = targets[j], values[j]
+                for i in range(n):
+                    visit(step, cells, w, cell + i, value + i, True)
+    return True
+
+
 cdef inline bint sweep(Step step, number* cells, Work w, Tile tile) noexcept nogil:
     """Visit every position of a tile. Return False on meeting a bad index."""
     cdef Py_ssize_t row, j, i, done, cell, index, value, target, pitch = tile.along.cell
     cdef Dim rows = tile.rows, lines = tile.along, line = tile.columns
+    cdef Py_ssize_t later = 0  # how many lines ahead to prefetch
+    if line.index == line.value == 1 and 2 * SHORT_LINE <= line.length:
+        later = AHEAD // line.length + 2
     tile.cell = lines.cell = 0
     if runs_backwards(step):  # only `along` has to turn, but memory streams best in one direction
         rows, lines = turned(&tile, rows), turned(&tile, lines)
         if not tile.runs:
             line = turned(&tile, line)
-    if line.length == 1 and not tile.runs:  # with no columns, a line runs along the indexed axis
+    if tile.runs:
+        return sweep_runs(step, cells, &w, &tile, rows, lines)
+    if line.length == 1:  # with no columns, a line runs along the indexed axis
         line, lines = lines, line
-    if line.length < SHORT_LINE <= rows.length and not tile.runs:  # across the lanes, it is longer
+    if line.length < SHORT_LINE <= rows.length:  # across the lanes, it is longer
         line, rows, lines = rows, lines, line
     for row in range(rows.length):
         for j in range(lines.length):
             cell = tile.cell + row * rows.cell + j * lines.cell
             index = tile.index + row * rows.index + j * lines.index
             value = tile.value + row * rows.value + j * lines.value
-            if tile.runs:  # one index for the whole line, which then vectorises
-                target = index_at(&tile, index)
-                if <size_t>target >= <size_t>tile.lane:
-                    return False
-                target -= tile.band_start
-                for i in range(line.length if <size_t>target < <size_t>tile.band else 0):
-                    visit(step, cells, &w, cell + target * pitch + i, value + i)
-                continue
+            if later and line.length <= AHEAD:
+                look_ahead(step, &w, &tile, j, index + later * lines.index,
+                           value + later * lines.value, sizeof(number))
             if tile.wide_indices:
                 done = sweep_any_line(step, cells, &w, <const int64_t*>tile.indices + index,
                                       line, cell, value, pitch, tile.lane)
@@ -205,5 +319,5 @@ cdef inline bint sweep(Step step, number* cells, Work w, Tile tile) noexcept nog
                 if unlikely(<size_t>target >= <size_t>tile.lane):
                     return False
                 target = cell + i * line.cell + target * pitch
-                visit(step, cells, &w, target, value + i * line.value)
+                visit(step, cells, &w, target, value + i * line.value, False)
     return True

@@ -4,12 +4,13 @@
 # A tile is a box of rows (the last axis before the indexed one) and columns (the last one after).
 from libc.stdint cimport int32_t, int64_t
 
-from scratch cimport ceil_div
+from sizes cimport ceil_div
 
 cdef enum:
     MAX_AXES = 64
     TILE_BYTES = 16384  # of cells, in a tile of several rows
-    BAND_BYTES = 524288  # of cells, where one row has to be cut
+    L1_BYTES = 32768  # of cells, where one row has to be cut
+    L2_BYTES = 524288  # the same, where a tile that fits L1 would be too narrow to stream well
 
 cdef struct Dim:
     Py_ssize_t length, cell, index, value  # the last three are strides
@@ -80,17 +81,18 @@ cdef inline void cut(Plan* plan, Py_ssize_t itemsize, int threads, bint read_onl
     boxes *= plan.row_tiles
 
     cdef Py_ssize_t parts = 1 if boxes >= 4 * threads or boxes % threads == 0 else threads
-    cdef Py_ssize_t cached_parts = ceil_div(ceil_div(row_bytes, BAND_BYTES), parts) * parts
+    cdef Py_ssize_t width, columns = plan.columns.length
     cdef bint dense = 4 * plan.along.length >= plan.cells
-    if read_only and (plan.runs or plan.columns.length * itemsize < 128 or not dense):
+    if read_only and (plan.runs or columns * itemsize < 128 or not dense):
         plan.tile_positions = ceil_div(plan.along.length, parts)
-    elif plan.runs and plan.cells >= parts * 8 and plan.columns.length * itemsize >= 32:
+    elif plan.runs and plan.cells >= parts * 8 and columns * itemsize >= 32:
         # Each band reads all the indices, but only its own values.
+        parts *= max(1, min(row_bytes // L2_BYTES, columns // 8) // parts) if dense else 1
         plan.tile_cells = ceil_div(plan.cells, parts)
-    elif plan.columns.length > 1:
-        parts = cached_parts if dense else parts
-        plan.tile_columns = min(
-            plan.columns.length, max(ceil_div(plan.columns.length, parts), 128 // itemsize))
+    elif columns > 1:
+        width = max(L1_BYTES // lane_bytes, min(256 // itemsize, L2_BYTES // lane_bytes), 1)
+        parts *= ceil_div(ceil_div(columns, width), parts) if dense else 1
+        plan.tile_columns = min(columns, max(ceil_div(columns, parts), 128 // itemsize))
     plan.column_tiles = ceil_div(plan.columns.length, plan.tile_columns)
     plan.cell_tiles = ceil_div(plan.cells, plan.tile_cells)
     plan.position_tiles = ceil_div(plan.along.length, plan.tile_positions)

@@ -3,6 +3,8 @@
 # Data has shape (planes, DEPTH, HEIGHT, WIDTH, channels). In 2-D, one of the three roles is absent.
 from libc.stdint cimport int64_t
 
+from sizes cimport Span, share
+
 cdef enum:
     DEPTH, HEIGHT, WIDTH
 
@@ -16,9 +18,6 @@ cdef struct Grid:
     Py_ssize_t planes, channels
     Py_ssize_t widest, tallest  # of the windows, once they have been measured
     Py_ssize_t line_in, line_out, plane_in, plane_out  # in elements; a line runs along WIDTH
-
-cdef struct Span:
-    Py_ssize_t start, stop
 
 cdef struct Lines:  # of the input, under a row of windows
     Py_ssize_t start, pixel  # the first element in the array, and its pixel in the plane
@@ -81,10 +80,6 @@ cdef inline Lines lines_under(
     cdef Py_ssize_t line = depths.start * grid.inputs[HEIGHT] + heights.start
     return Lines(plane * grid.plane_in + line * grid.line_in, line * grid.inputs[WIDTH],
                  depths.stop - depths.start, heights.stop - heights.start)
-
-
-cdef inline Span share(Py_ssize_t total, Py_ssize_t task, Py_ssize_t tasks) noexcept nogil:
-    return Span(total * task // tasks, total * (task + 1) // tasks)
 
 
 cdef inline Span outputs_of(const Grid* grid, Py_ssize_t task, Py_ssize_t tasks) noexcept nogil:
