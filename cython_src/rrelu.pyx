@@ -149,7 +149,7 @@ def rrelu(
 ):
     """out = x * noise, or grad * noise. grad, the given slopes and noise may be None."""
     cdef Slopes slopes
-    slopes.lower, slopes.upper, slopes.divisor, key, slopes.offset = draw
+    slopes.lower, slopes.upper, slopes.divisor, key, slopes.offset = <tuple>draw
     slopes.drawn = key is not None
     slopes.key = key or 0
     if x.shape[0] == 0:

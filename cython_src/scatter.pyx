@@ -199,7 +199,7 @@ cdef inline bint run_job(
 cdef inline void* next_cells(
     const Job* job, Py_ssize_t task, const void* array, size_t itemsize
 ) noexcept nogil:
-    if job.plan.tile_columns == 1 or task + 1 == job.plan.tiles:
+    if task + 1 == job.plan.tiles or job.plan.tile_columns == 1:
         return NULL
     return <char*>array + tile_number(&job.plan, task + 1).cell * itemsize
 
@@ -320,25 +320,25 @@ def put_backward(
                    extreme or job.reduction == MEAN, extra, threads)
 
 
-cdef bint take_tile(const Job* job, Py_ssize_t task, item* own) noexcept nogil:
+cdef bint take_tile(const Job* job, Py_ssize_t task, number* own) noexcept nogil:
     cdef Tile tile = tile_number(&job.plan, task)
     cdef Work w = job.work
-    w.read_next = next_cells(job, task, job.source, sizeof(item))
+    w.read_next = next_cells(job, task, job.source, sizeof(number))
     if job.cell_bytes:  # cut columns lie far apart in arr, so bring them together first
-        copy_cells(<char*>own, <char*>job.source, &tile, sizeof(item), False)
-        return move_items(GATHER, own, w, &tile)
+        copy_cells(<char*>own, <char*>job.source, &tile, sizeof(number), False)
+        return move(GATHER, own, w, &tile)
     tile.rows.cell, tile.along.cell = tile.row_pitch, tile.cell_pitch
     tile.columns.cell = tile.column_pitch
     tile.runs &= tile.column_pitch == 1
-    return move_items(GATHER, <item*>job.source + tile.cell, w, &tile)
+    return move(GATHER, <number*>job.source + tile.cell, w, &tile)
 
 
-def take(item[::1] out, const item[::1] arr, indices, lanes, int threads):
+def take(number[::1] out, const number[::1] arr, indices, lanes, int threads):
     """Gather from arr. Return False on a bad index. Nothing may be empty."""
     cdef Job job
     make_plan(&job.plan, lanes, indices)
-    cut(&job.plan, sizeof(item), threads, True)
+    cut(&job.plan, sizeof(number), threads, True)
     job.source, job.work = &arr[0], Work(NULL, &out[0], NULL, NULL, NULL, NULL, False)
     cdef bint copied = job.plan.column_tiles > 1 and job.plan.columns.cell == 1
-    job.cell_bytes = tile_size(&job.plan) * sizeof(item) if copied else 0
-    return run_tasks(<Worker>take_tile[item], &job, job.plan.tiles, threads, job.cell_bytes)
+    job.cell_bytes = tile_size(&job.plan) * sizeof(number) if copied else 0
+    return run_tasks(<Worker>take_tile[number], &job, job.plan.tiles, threads, job.cell_bytes)

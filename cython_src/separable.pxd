@@ -30,7 +30,7 @@ cdef struct Segment:  # consecutive windows of one row
 
 cdef inline Py_ssize_t capacity(const Grid* grid) noexcept nogil:
     """Return the most elements of a line that are merged at once."""
-    return aligned(min(grid.line_in, max(SEGMENT, 2 * grid.widest * grid.channels)))
+    return aligned(min(grid.line_in, SEGMENT + grid.widest * grid.channels))
 
 
 cdef inline bint is_huge(const Grid* grid) noexcept nogil:

@@ -24,5 +24,5 @@ cdef inline Span share(Py_ssize_t total, Py_ssize_t task, Py_ssize_t tasks) noex
 cdef inline void prefetch_bytes(const void* start, Py_ssize_t size) noexcept nogil:
     """Have memory work while the core computes. Any address will do: a prefetch never faults."""
     cdef Py_ssize_t i
-    for i in range(-<Py_ssize_t>(<size_t>start % 64), size, 64):
+    for i in range(0, size, 64):
         prefetch(<const char*>start + i)

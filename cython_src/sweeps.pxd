@@ -44,6 +44,7 @@ ctypedef fused index_type:
 
 cdef enum:
     SHORT_LINE = 8  # positions; starting a shorter line costs more than visiting it
+    UNROLL = 4
     AHEAD = 256  # positions, for prefetching
     CHUNK = 256  # runs
 
@@ -178,6 +179,24 @@ cdef inline Py_ssize_t sweep_line(
     return line.length
 
 
+cdef inline Py_ssize_t sweep_unrolled(
+    Step step, number* cells, Work* w, const index_type* indices, Dim line, Py_ssize_t cell,
+    Py_ssize_t value, Py_ssize_t pitch, size_t lane,
+) noexcept nogil:
+    """The same, UNROLL positions at a time. It leaves the last few."""
+    if number not in real and step not in (ASSIGN, GATHER, GATHER_LAST):  # to keep the build short
+        return sweep_line(step, cells, w, indices, line, cell, value, pitch, lane)
+    cdef Py_ssize_t visited, done = 0
+    cdef Dim piece = Dim(UNROLL, line.cell, line.index, line.value)
+    while done + UNROLL <= line.length:
+        visited = sweep_line(step, cells, w, indices + done * line.index, piece,
+                             cell + done * line.cell, value + done * line.value, pitch, lane)
+        if unlikely(visited < UNROLL):
+            return done + visited
+        done += UNROLL
+    return done
+
+
 cdef inline bint accumulates(Step step) noexcept nogil:
     return step in (ADD, MUL, MEAN, AMIN, AMAX, COUNT, PREFIXES, SUFFIXES, COUNT_TIES)
 
@@ -228,10 +247,10 @@ cdef inline Py_ssize_t sweep_any_line(
     if line.cell == 0 and pitch == 1 and line.index == way and line.value == way:
         if number in real and accumulates(step) and is_sorted(indices, line.length, way):
             return sweep_sorted(step, cells, w, indices, line.length, cell, value, lane)
-        return sweep_line(
+        return sweep_unrolled(
             step, cells, w, indices, Dim(line.length, 0, way, way), cell, value, 1, lane)
     if line.cell == way and line.index == way and line.value == way:
-        return sweep_line(
+        return sweep_unrolled(
             step, cells, w, indices, Dim(line.length, way, way, way), cell, value, pitch, lane)
     return sweep_line(step, cells, w, indices, line, cell, value, pitch, lane)
 
@@ -240,19 +259,24 @@ cdef inline bint runs_backwards(Step step) noexcept nogil:
     return step == GATHER_LAST or step == SUFFIXES
 
 
-cdef inline void look_ahead(
-    Step step, const Work* w, const Tile* tile, Py_ssize_t j, Py_ssize_t index, Py_ssize_t value,
+cdef inline void prefetch_cells(
+    const Work* w, Py_ssize_t start, Py_ssize_t n, Py_ssize_t itemsize
+) noexcept nogil:
+    if w.read_next:
+        prefetch_bytes(<char*>w.read_next + start * itemsize, n * itemsize)
+    if w.written_next:
+        prefetch_bytes(<char*>w.written_next + start * itemsize, n * itemsize)
+
+
+cdef inline void prefetch_line(
+    Step step, const Work* w, const Tile* tile, Py_ssize_t index, Py_ssize_t value,
     Py_ssize_t itemsize,
 ) noexcept nogil:
-    """Prefetch a later line of positions, and a line of cells: hardware misses such short pieces."""
+    """Lines of columns are too short, and too far apart, for the hardware to see them coming."""
     cdef Py_ssize_t n = tile.columns.length, index_size = 8 if tile.wide_indices else 4
     cdef Py_ssize_t back = n - 1 if runs_backwards(step) else 0
     prefetch_bytes(<char*>tile.indices + (index - back) * index_size, n * index_size)
     prefetch_positions(step, w, value - back, n, itemsize)
-    if j < tile.band and w.read_next:
-        prefetch_bytes(<char*>w.read_next + j * tile.cell_pitch * itemsize, n * itemsize)
-    if j < tile.band and w.written_next:
-        prefetch_bytes(<char*>w.written_next + j * tile.cell_pitch * itemsize, n * itemsize)
 
 
 cdef inline bint sweep_runs(
@@ -287,7 +311,7 @@ cdef inline bint sweep(Step step, number* cells, Work w, Tile tile) noexcept nog
     cdef Py_ssize_t row, j, i, done, cell, index, value, target, pitch = tile.along.cell
     cdef Dim rows = tile.rows, lines = tile.along, line = tile.columns
     cdef Py_ssize_t later = 0  # how many lines ahead to prefetch
-    if line.index == line.value == 1 and 2 * SHORT_LINE <= line.length:
+    if line.index == line.value == 1 and 2 * SHORT_LINE <= line.length <= AHEAD:
         later = AHEAD // line.length + 2
     tile.cell = lines.cell = 0
     if runs_backwards(step):  # only `along` has to turn, but memory streams best in one direction
@@ -305,16 +329,18 @@ cdef inline bint sweep(Step step, number* cells, Work w, Tile tile) noexcept nog
             cell = tile.cell + row * rows.cell + j * lines.cell
             index = tile.index + row * rows.index + j * lines.index
             value = tile.value + row * rows.value + j * lines.value
-            if later and line.length <= AHEAD:
-                look_ahead(step, &w, &tile, j, index + later * lines.index,
-                           value + later * lines.value, sizeof(number))
+            if later:
+                prefetch_line(step, &w, &tile, index + later * lines.index,
+                              value + later * lines.value, sizeof(number))
+                if j < tile.band:
+                    prefetch_cells(&w, j * tile.cell_pitch, line.length, sizeof(number))
             if tile.wide_indices:
                 done = sweep_any_line(step, cells, &w, <const int64_t*>tile.indices + index,
                                       line, cell, value, pitch, tile.lane)
             else:
                 done = sweep_any_line(step, cells, &w, <const int32_t*>tile.indices + index,
                                       line, cell, value, pitch, tile.lane)
-            for i in range(done, line.length):  # from the first negative index on
+            for i in range(done, line.length):  # the last few, or all from a negative index on
                 target = index_at(&tile, index + i * line.index)
                 if unlikely(<size_t>target >= <size_t>tile.lane):
                     return False

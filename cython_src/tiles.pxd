@@ -39,21 +39,23 @@ cdef struct Tile:
 
 cdef inline Dim dim_of(dim) except *:
     cdef Dim result
-    result.length, result.cell, result.index, result.value = dim
+    result.length, result.cell, result.index, result.value = <tuple>dim
     return result
 
 
 cdef inline int make_plan(Plan* plan, lanes, indices) except -1:
     """Read the lanes, as one tile."""
-    cdef tuple outer, inner
-    outer, along, inner, plan.cells, _ = lanes
+    cdef tuple outer, inner, side
+    cdef Py_ssize_t i
+    outer, along, inner, plan.cells, _ = <tuple>lanes
     plan.along = dim_of(along)
     plan.rows = dim_of(outer[len(outer) - 1]) if outer else Dim(1, 0, 0, 0)
     plan.columns = dim_of(inner[len(inner) - 1]) if inner else Dim(1, 1, 0, 0)
     plan.other_count = 0
-    for dim in outer[:max(len(outer) - 1, 0)] + inner[:max(len(inner) - 1, 0)]:
-        plan.others[plan.other_count] = dim_of(dim)
-        plan.other_count += 1
+    for side in (outer, inner):
+        for i in range(len(side) - 1):
+            plan.others[plan.other_count] = dim_of(side[i])
+            plan.other_count += 1
     plan.runs = plan.columns.index == 0 and plan.columns.value == 1
     plan.tile_rows, plan.tile_columns = plan.rows.length, plan.columns.length
     plan.tile_cells, plan.tile_positions = plan.cells, plan.along.length
@@ -92,7 +94,7 @@ cdef inline void cut(Plan* plan, Py_ssize_t itemsize, int threads, bint read_onl
     elif columns > 1:
         width = max(L1_BYTES // lane_bytes, min(256 // itemsize, L2_BYTES // lane_bytes), 1)
         parts *= ceil_div(ceil_div(columns, width), parts) if dense else 1
-        plan.tile_columns = min(columns, max(ceil_div(columns, parts), 128 // itemsize))
+        plan.tile_columns = min(columns, max(ceil_div(columns, 4 * parts) * 4, 128 // itemsize))
     plan.column_tiles = ceil_div(plan.columns.length, plan.tile_columns)
     plan.cell_tiles = ceil_div(plan.cells, plan.tile_cells)
     plan.position_tiles = ceil_div(plan.along.length, plan.tile_positions)

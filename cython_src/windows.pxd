@@ -29,7 +29,7 @@ cdef inline Grid grid_of(windows, int absent) except *:
     cdef const int64_t[:, :, ::1] table
     cdef tuple inputs, outputs
     cdef Grid grid
-    table, grid.planes, inputs, outputs, grid.channels = windows
+    table, grid.planes, inputs, outputs, grid.channels = <tuple>windows
     grid.table, grid.stops = &table[0, 0, 0], table.shape[2]
     grid.table_stride = 2 * grid.stops if table.shape[0] > 1 else 0
     cdef Py_ssize_t role, axis = 0, first = 0

@@ -69,6 +69,7 @@ def checked(dtype: np.dtype, name: str, allowed: DTypes) -> np.dtype:
     raise TypeError(f"{name} has dtype {dtype}; it must be {allowed}")
 
 
+@functools.cache
 def fractional(dtype: np.dtype, name: str, allowed: DTypes) -> np.dtype:
     """Return the type of a fractional result: floats keep theirs, integers become float64."""
     dtype = checked(dtype, name, allowed)

@@ -10,6 +10,7 @@ import functools
 import inspect
 from collections.abc import Callable, Collection
 from contextvars import ContextVar
+from types import MethodType
 from typing import Any, ParamSpec, TypeAlias, TypeVar
 
 from opslab._dtypes import INEXACT, native
@@ -59,6 +60,11 @@ def differentiable(rule: Rule[Parameters, Result]) -> Callable[Parameters, Resul
     def op(*args: Parameters.args, **kwargs: Parameters.kwargs) -> Result:
         return _result_and_pullback(rule, rule(*args, **kwargs))[0]
 
+    return _declared(op, rule)
+
+
+def _declared(op: Callable[Parameters, Result], rule: Callable[..., Any]) -> Callable[Parameters, Result]:
+    """Give an operator the attributes that `vjp` reads."""
     signature = inspect.signature(rule)
     positional = inspect.Parameter.POSITIONAL_OR_KEYWORD
     vars(op).update(
@@ -76,8 +82,11 @@ def differentiable_in(
     """Like `differentiable`, for an operator that knows which of its arguments get gradients."""
 
     def decorate(rule: Rule[Parameters, Result]) -> Callable[Parameters, Result]:
-        op = differentiable(rule)
-        vars(op).update(gradient_names=names, positional_names=())
+        @functools.wraps(rule)
+        def op(*args: Parameters.args, **kwargs: Parameters.kwargs) -> Result:
+            return rule(*args, **kwargs)[0]
+
+        vars(_declared(op, rule)).update(gradient_names=names, positional_names=())
         return op
 
     return decorate
@@ -123,7 +132,7 @@ def vjp(op: Callable[..., Any], /, *args: Any, **kwargs: Any) -> tuple[Any, Pull
             f"{op!r} has no backward rule: pass an opslab operator, a layer, "
             "or a function decorated with @opslab.differentiable"
         )
-    if inspect.ismethod(op):
+    if type(op) is MethodType:
         rule = functools.partial(rule, op.__self__)
     if kwargs:
         _check_keywords(op, kwargs)
@@ -150,7 +159,7 @@ def _pull_back(op: Any, backward: Pullback, count: int, grad_out: Any) -> tuple[
             f"the pullback of {_name(op)} returned {len(grads)} gradients for {count} positional "
             "arguments; pass every argument that has a gradient by position"
         )
-    return (*grads[:count], *(None,) * (count - len(grads)))
+    return (*grads, *(None,) * count)[:count]
 
 
 def _check_keywords(op: Any, kwargs: dict[str, Any]) -> None:

@@ -101,6 +101,15 @@ def elementwise(
     """
     first: Array = inputs[0]
     shape = first.shape
+    for x in inputs:
+        if x is not None and not (x.dtype is dtype and x.shape == shape and backend.is_contiguous(x)):
+            break
+    else:
+        if out is None:  # the usual call, which has nothing to convert
+            result = backend.empty(shape, dtype)
+            kernel(result, *inputs)
+            return backend.export(result)
+
     order = backend.memory_order(first) if any_order and out is None else None
     if order and all(x is None or x.shape == shape for x in inputs):
         turned = [None if x is None else x.transpose(order) for x in inputs]

@@ -3,14 +3,14 @@
 from __future__ import annotations
 
 import math
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from opslab._checks import flag, remembered
 from opslab._dtypes import INEXACT, NUMBERS, checked, widened
 from opslab.backends import select
-from opslab.backends.lanes import lanes_of
+from opslab.backends.lanes import Lanes, lanes_of
 from opslab.backends.protocol import Array, Backend, Shape
 from opslab.ops._operands import contiguous, gradient, inverse
 from opslab.ops._positions import (
@@ -25,6 +25,14 @@ from opslab.ops._positions import (
 )
 
 
+class _Settings(NamedTuple):
+    positions: Shape
+    axis: int
+    dtype: np.dtype
+    index_type: np.dtype
+    ready: Lanes | None  # set if contiguous arguments can go to the kernel as they are
+
+
 @remembered
 def _settings(
     shape: Shape,
@@ -33,10 +41,14 @@ def _settings(
     index_type: np.dtype,
     axis: int,
     broadcast: bool,
-) -> tuple[Shape, int, np.dtype, np.dtype]:
+) -> _Settings:
     axis = indexed_axis(axis, shape)
     types = checked(dtype, "arr", NUMBERS), index_dtype(index_type)
-    return take_positions(shape, index_shape, axis, flag(broadcast, "broadcast")), axis, *types
+    positions = take_positions(shape, index_shape, axis, flag(broadcast, "broadcast"))
+    ready = None
+    if types == (dtype, index_type):
+        ready = lanes_of(positions, axis, shape, index_shape, positions)
+    return _Settings(positions, axis, *types, ready)
 
 
 class Take:
@@ -55,10 +67,9 @@ class Take:
     def forward(self) -> Any:
         """Return the result."""
         backend, arr, indices = self.backend, self.arr, self.indices
-        positions, axis, dtype, index_type = self.settings
+        positions, axis, dtype, index_type, lanes = self.settings
         order = None
-        plain = backend.is_contiguous
-        if (arr.dtype, indices.dtype) != (dtype, index_type) or not (plain(arr) and plain(indices)):
+        if not (lanes and backend.is_contiguous(arr) and backend.is_contiguous(indices)):
             if 0 not in positions:
                 check_indices(backend, indices, axis, arr, only_if_wrapping=True)
             if order := shared_order(backend, arr, indices):
@@ -66,16 +77,16 @@ class Take:
                 positions, axis = tuple(positions[at] for at in order), order.index(axis)
             arr = contiguous(backend, unstretched(arr, keep=axis), dtype)
             indices = kernel_indices(backend, indices, axis, index_type)
+            lanes = lanes_of(positions, axis, arr.shape, indices.shape, positions)
         result = backend.empty(positions, dtype)
-        lanes = lanes_of(positions, axis, arr.shape, indices.shape, positions)
         if not backend.take(result, arr, indices, lanes):
-            raise_bad_index(backend, self.indices, self.settings[1], self.arr)
+            raise_bad_index(backend, self.indices, self.settings.axis, self.arr)
         return backend.export(result.transpose(inverse(order)) if order else result)
 
     def backward(self, grad_out: Any) -> Any:
         """Return the gradient of ``arr``: a scatter that adds ``grad_out`` into zeros."""
         backend, shape = self.backend, self.arr.shape
-        positions, axis, dtype, index_type = self.settings
+        positions, axis, dtype, index_type, _ = self.settings
         grad = gradient(backend, grad_out, positions)
         if dtype not in INEXACT:
             return None
@@ -90,7 +101,7 @@ class Take:
         total = backend.zeros(shape, wide)
         lanes = lanes_of(grad.shape, axis, shape, indices.shape, grad.shape)
         if not backend.put(total, total, indices, grad, lanes, "add", True, False):
-            raise_bad_index(backend, self.indices, self.settings[1], self.arr)
+            raise_bad_index(backend, self.indices, self.settings.axis, self.arr)
         return backend.export(contiguous(backend, total, dtype).reshape(self.arr.shape))
 
 

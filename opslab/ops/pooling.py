@@ -18,6 +18,8 @@ from opslab.backends.protocol import Array, Backend, Shape, Windows
 from opslab.ops._operands import contiguous, gradient, inverse
 from opslab.ops.regions import Regions, Scheme
 
+_MOST_KEPT = 1024  # windows, of regions that random_u fixes, and that later calls can use again
+
 _PARAMETERS = """x : array_like
         Real data. Its last {rank} axes are pooled, and any others are batch axes.
     output_size : int or {rank} of (int or None)
@@ -202,10 +204,7 @@ def regions_for(
     if regions is None:
         # The cache tells 2 from 2.0, but not within a tuple.
         inner_types = [type(item) for value in shaping if type(value) is tuple for item in value]
-        scheme, lengths, counts, planes = _scheme_for(
-            shape, axes, per_plane, *shaping, *inner_types
-        )
-        return scheme.draw(lengths, counts, planes, rng)
+        return _drawer(shape, axes, per_plane, *shaping, *inner_types)(rng)
     check_own_regions(regions, shaping, flag(per_plane, "per_plane"))
     lengths = tuple([shape[axis] for axis in axes])
     if regions.input_size != lengths:
@@ -216,14 +215,17 @@ def regions_for(
 
 
 @remembered
-def _scheme_for(
-    shape: Shape, axes: Shape, per_plane: bool, *shaping: Any
-) -> tuple[Scheme, Shape, Shape, Shape]:
+def _drawer(shape: Shape, axes: Shape, per_plane: bool, *shaping: Any) -> Callable[[RngLike], Regions]:
+    """Check the arguments, and return a function that draws the regions."""
     scheme, lengths = Scheme(len(axes), *shaping[:6]), tuple([shape[axis] for axis in axes])
     planes: Shape = ()
     if flag(per_plane, "per_plane") or (scheme.u is not None and scheme.u.ndim > 1):
         planes = tuple([length for axis, length in enumerate(shape) if axis not in axes])
-    return scheme, lengths, scheme.output_size(lengths), planes
+    counts = scheme.output_size(lengths)
+    if scheme.u is None or planes or sum(counts) > _MOST_KEPT:
+        return functools.partial(scheme.draw, lengths, counts, planes)
+    fixed = scheme.draw(lengths, counts, planes, None)
+    return lambda rng: fixed
 
 
 def check_own_regions(regions: Regions, shaping: tuple[Any, ...], per_plane: bool) -> None:
@@ -311,9 +313,9 @@ class _Layout:
 
     def __init__(self, backend: Backend, x: Array, regions: Regions, axes: Shape) -> None:
         self.backend = backend
-        in_memory = backend.memory_order(x)
-        self.order, self.before, self.after = _arranged(x.shape, in_memory, axes, regions.planes)
-        planes, channels = math.prod(self.before), math.prod(self.after)
+        self.order, self.before, self.after, planes, channels = _arranged(
+            x.shape, backend.memory_order(x), axes, regions.planes
+        )
         table = regions.table_for(self.before)
         self.windows = Windows(table, planes, regions.input_size, regions.output_size, channels)
 
@@ -330,10 +332,10 @@ class _Layout:
 @functools.lru_cache(maxsize=256)
 def _arranged(
     shape: Shape, in_memory: Shape | None, axes: Shape, planes: Shape
-) -> tuple[Shape | None, Shape, Shape]:
+) -> tuple[Shape | None, Shape, Shape, int, int]:
     """Bring the pooled axes together, and leave behind them the axes that are innermost in memory.
 
-    Return the transposition, and the lengths before and after the pooled axes.
+    Return the transposition, and the lengths before and after the pooled axes with their products.
     """
     plain = tuple(range(len(shape)))
     order = in_memory or plain
@@ -343,4 +345,5 @@ def _arranged(
     before = tuple(axis for axis in order[:last] if axis not in axes)
     order, first = (*before, *axes, *order[last + 1 :]), len(before)
     shape = tuple([shape[axis] for axis in order])
-    return None if order == plain else order, shape[:first], shape[first + len(axes) :]
+    before, after = shape[:first], shape[first + len(axes) :]
+    return None if order == plain else order, before, after, math.prod(before), math.prod(after)

@@ -26,6 +26,19 @@ def is_traced(x: Tensor) -> bool:
     )
 
 
+def _is_watched(inputs: tuple[Any, ...]) -> bool:
+    """Tell whether autograd, a transform or a trace must hear of a call. It costs more than a small kernel."""
+    if torch._C._are_functorch_transforms_active() or torch.jit.is_tracing():
+        return True
+    recording = torch.is_grad_enabled()
+    for item in inputs:
+        if isinstance(item, Tensor) and (
+            (recording and item.requires_grad) or unpack_dual(item).tangent is not None
+        ):
+            return True
+    return False
+
+
 class Pass(NamedTuple):
     """A forward or backward pass. Its first argument is a tensor, and it returns a tuple."""
 
@@ -98,7 +111,10 @@ def define(
         setup_context=lambda ctx, inputs, output: remember(ctx, inputs, _as_tuple(output)),
     )
     backward_op.register_autograd(refuse)
-    eager = function(f"opslab_{name}", eager_forward, eager_backward).apply
+    recorded = function(f"opslab_{name}", eager_forward, eager_backward).apply
+
+    def eager(*inputs: Any) -> tuple[Any, ...]:
+        return recorded(*inputs) if _is_watched(inputs) else forward.run(*inputs)
 
     def traced(*inputs: Any) -> tuple[Any, ...]:
         # A custom op would drop a tangent in silence. A Function refuses one by itself.

@@ -35,8 +35,8 @@ def rrelu(
     slopes: Slopes,
     noise: np.ndarray | None,
 ) -> None:
-    arrays = flat(out), flat(x), flat(grad), flat(given), flat(noise)
-    _rrelu.rrelu(*arrays, slopes, threads_for(x.size))
+    threads = threads_for(x.size)
+    _rrelu.rrelu(flat(out), flat(x), flat(grad), flat(given), flat(noise), slopes, threads)
 
 
 def exp(out: np.ndarray, x: np.ndarray, minus_one: bool, grad: np.ndarray | None = None) -> None:
@@ -108,8 +108,9 @@ def put(
     if out.size >= 1 << 20 and not lanes.inner and arr is not out:
         copy(out, arr)  # along the last axis, two plain passes stream faster than a mixed one
         arr = out
-    arrays = flat(out), flat(arr), indices.ravel(), flat(values)
-    return _scatter.put(*arrays, lanes, reduce, include_self, threads)
+    return _scatter.put(
+        flat(out), flat(arr), indices.ravel(), flat(values), lanes, reduce, include_self, threads
+    )
 
 
 def put_backward(
@@ -138,4 +139,4 @@ def put_backward(
 def take(out: np.ndarray, arr: np.ndarray, indices: np.ndarray, lanes: Lanes) -> bool:
     if not (lanes.positions and lanes.cells):
         return not lanes.positions
-    return _scatter.take(items(out), items(arr), indices.ravel(), lanes, threads_for(out.size))
+    return _scatter.take(flat(out), flat(arr), indices.ravel(), lanes, threads_for(out.size))

@@ -17,19 +17,21 @@ SMALLEST = 1 << 18  # bytes; malloc reuses smaller blocks by itself
 MOST_IDLE = 1 << 28  # bytes, in all
 _CACHE_LINE = 64
 
-# By id, oldest first. Each step on it is one dict operation, so it needs no lock, which a finaliser
-# or a fork could leave held.
+# By id, oldest first. Each step on these is one dict operation, so they need no lock, which a
+# finaliser or a fork could leave held.
 _idle: dict[int, np.ndarray] = {}
+_lent: dict[int, tuple[weakref.ref[np.ndarray], np.ndarray]] = {}
 
 
 def empty(shape: Shape, dtype: np.dtype) -> np.ndarray:
     size = math.prod(shape) * dtype.itemsize
     if not SMALLEST <= size <= MOST_IDLE // 2:
         return np.empty(shape, dtype)
-    block = _block_of(size + _CACHE_LINE)
+    block = _block_of(size)
     # Every view of `owner` keeps it alive: NumPy follows bases no further than the memoryview.
-    owner = np.frombuffer(block.data, np.uint8, size, -block.ctypes.data % _CACHE_LINE)
-    weakref.finalize(owner, _keep, block).atexit = False
+    owner = np.frombuffer(block.data, np.uint8, size)
+    watch = weakref.ref(owner, _keep)
+    _lent[id(watch)] = watch, block
     return owner.view(dtype).reshape(shape)
 
 
@@ -48,10 +50,12 @@ def _block_of(size: int) -> np.ndarray:
     for key, block in reversed(_idle.copy().items()):  # the newest may still be in cache
         if size <= block.size <= size + size // 8 and _idle.pop(key, None) is not None:
             return block
-    return np.empty(size, np.uint8)
+    memory = np.empty(size + _CACHE_LINE, np.uint8)
+    return memory[-memory.ctypes.data % _CACHE_LINE :][:size]
 
 
-def _keep(block: np.ndarray) -> None:
+def _keep(watch: weakref.ref[np.ndarray]) -> None:
+    block = _lent.pop(id(watch))[1]
     _idle[id(block)] = block
     kept = 0
     for count, (key, idle) in enumerate(reversed(_idle.copy().items())):
