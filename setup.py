@@ -37,7 +37,7 @@ FLAGS = [
     "-g0",
     "-w",  # the warnings are about Cython's own C, such as x != x where a fused type is an integer
     "-falign-loops=64",  # a short loop that straddles two cache lines runs a third slower
-    "--param=ira-max-loops-num=1000",  # gcc keeps only so many loops of a function in registers
+    "--param=ira-max-loops-num=1000",  # gcc allots registers well to only so many loops
     "-fwrapv",  # integer sums and products wrap
     "-fno-strict-aliasing",
     "-fno-trapping-math",  # or gcc will not vectorise a choice between two floats
@@ -47,6 +47,10 @@ FLAGS = [
     "-DCYTHON_INLINE=inline __attribute__((always_inline))",
     "-DCYTHON_CCOMPLEX=0",  # the textbook complex product, as NumPy's and CUDA's are
 ]
+UNROLLING = {  # what gcc does not unroll by itself: Philox's ten rounds, and the shortest loops
+    "rrelu": ["--param=max-completely-peeled-insns=1000"],
+    "pool_gradients": ["-funroll-loops"],
+}
 SANITIZER = ["-fsanitize=address", "-fno-omit-frame-pointer", "-O1", "-g1"] if CHECKED else []
 
 
@@ -71,9 +75,7 @@ def variant(extension: Extension, instruction_set: str) -> Extension:
     own = copy.deepcopy(extension)
     own.name = extension.name.replace(PACKAGE, f"{PACKAGE}.{instruction_set}")
     own.sources = [str(own_source)]
-    own.extra_compile_args += INSTRUCTION_SETS[instruction_set]
-    if source.stem == "pool_gradients":
-        own.extra_compile_args += ["-funroll-loops"]
+    own.extra_compile_args += INSTRUCTION_SETS[instruction_set] + UNROLLING.get(source.stem, [])
     if source.stem == "scatter" and instruction_set != "baseline":
         own.extra_compile_args += ["-mno-fma"]  # gcc 12 fuses complex products whatever it is told
     return own

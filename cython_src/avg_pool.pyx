@@ -1,6 +1,7 @@
-"""Average pooling. Small windows go a vector at a time, as groups.pxd plans; separable.pxd does others.
+"""Average pooling. Small windows go a vector at a time, as groups.pxd plans.
 
-Either way, a window is summed in double precision: down each column, and then across them.
+separable.pxd does all others. Either way, a window is summed in double precision, down each column
+and then across them.
 """
 from libc.stdint cimport int8_t
 from libc.string cimport memcpy
@@ -61,7 +62,9 @@ cdef inline doubles mean_of_group(
     return sums[0] / (count * all_doubles(group.width))
 
 
-cdef inline void scan_rows(Buffers* own, const word* x, const Plan* plan, Style style) noexcept nogil:
+cdef inline void scan_rows(
+    Buffers* own, const word* x, const Plan* plan, Style style
+) noexcept nogil:
     cdef const Group* end = own.batch.groups + own.batch.group_count
     cdef const Group* group
     cdef double* means = own.means

@@ -72,8 +72,10 @@ cdef struct Axis:
     Py_ssize_t length, out_stride, x_stride
 
 
-cdef inline void weave(item* restrict out, const item* x, Py_ssize_t stride, Py_ssize_t n) noexcept nogil:
-    """Interleave WEAVE rows. Compilers do this with shuffles, which they do not for a plain tile."""
+cdef inline void weave(
+    item* restrict out, const item* x, Py_ssize_t stride, Py_ssize_t n
+) noexcept nogil:
+    """Interleave WEAVE rows. Compilers find the shuffles for that, but not for a plain tile."""
     cdef Py_ssize_t i, row
     for i in range(n):
         for row in range(WEAVE):
@@ -120,7 +122,7 @@ cdef inline void move_run(
 
 
 def transpose(item[::1] out, const item[::1] x, list layout, int threads):
-    """Copy in square tiles. `layout` has each axis's length and its two strides, in items."""
+    """Copy in tiles or in runs. `layout` has each axis's length and its two strides, in items."""
     cdef Axis axes[MAX_AXES]
     cdef Py_ssize_t axis, tile, tiles = 1, count = len(layout)
     for axis in range(count):

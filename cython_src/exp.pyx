@@ -100,11 +100,28 @@ cdef inline real clamped(real x, real least, real most) noexcept nogil:
     return most if most < x else x
 
 
-cdef inline real real_exp(real x) noexcept nogil:
+cdef inline real real_exp(real x, bint moderate) noexcept nogil:
+    """For a `moderate` x, the result is known to be a normal number."""
     cdef real head = 0, tail = 0, limit = 110 if real is float else 750
-    cdef real k = split_exp(clamped(x, -limit, limit), 7 if real is float else 13, &head, &tail)
+    x = x if moderate else clamped(x, -limit, limit)
+    cdef real k = split_exp(x, 7 if real is float else 13, &head, &tail)
+    if moderate:
+        return (<real>1 + (head + tail)) * power_of_two(k)
     cdef real part = nearest(k * <real>0.5)  # 2^k itself may be out of range, so take two steps
     return (<real>1 + (head + tail)) * power_of_two(part) * power_of_two(k - part)
+
+
+cdef inline bint all_moderate(const real* x, Py_ssize_t n) noexcept nogil:
+    """Bits are ordered as magnitudes are, so one that is too large makes a difference negative."""
+    cdef uint32_t signs = 0
+    cdef uint64_t wide_signs = 0
+    cdef Py_ssize_t i
+    for i in range(n):
+        if real is float:
+            signs |= float_bits(87) - float_bits(magnitude(x[i]))
+        else:
+            wide_signs |= double_bits(708) - double_bits(magnitude(x[i]))
+    return not (signs >> 31 or wide_signs >> 63)
 
 
 cdef inline real real_expm1(real x) noexcept nogil:
@@ -241,30 +258,41 @@ cdef inline void times_conjugate(
         out[2 * i], out[2 * i + 1] = a * re[i] + b * im[i], b * re[i] - a * im[i]
 
 
+cdef inline void scaled_exp(
+    real* y, const real* x, const real* factor, Py_ssize_t n, bint moderate
+) noexcept nogil:
+    cdef Py_ssize_t i
+    if factor:
+        for i in range(n):
+            y[i] = factor[i] * real_exp(x[i], moderate)
+    else:
+        for i in range(n):
+            y[i] = real_exp(x[i], moderate)
+
+
 cdef inline void real_block(
     stored* out, const stored* x, const stored* grad, Py_ssize_t n, bint minus_one, real _working
 ) noexcept nogil:
     cdef real buffers[2][REAL_BLOCK]
     cdef const real* power = as_real(x, &buffers[0][0], n)
-    cdef const real* factor
+    cdef const real* factor = as_real(grad, &buffers[1][0], n) if grad else <real*>NULL
     cdef real* y = <real*>out if sizeof(stored) == sizeof(real) else buffers[0]
     cdef Py_ssize_t i
-    if grad:
-        factor = as_real(grad, &buffers[1][0], n)
-        for i in range(n):
-            y[i] = factor[i] * real_exp(power[i])
-    elif minus_one:
+    if minus_one:
         for i in range(n):
             y[i] = real_expm1(power[i])
+    elif all_moderate(power, n):
+        scaled_exp(y, power, factor, n, True)
     else:
-        for i in range(n):
-            y[i] = real_exp(power[i])
+        scaled_exp(y, power, factor, n, False)
     if sizeof(stored) < sizeof(real):
         narrow(out, y, n)
 
 
 cdef bint real_task(const Job* job, Py_ssize_t task, stored* _memory) noexcept nogil:
     cdef Span blocks = share(ceil_div(job.size, REAL_BLOCK), task, job.tasks)
+    cdef stored* out = <stored*>job.out
+    cdef const stored* x = <stored*>job.x
     cdef const stored* grad = NULL
     cdef Py_ssize_t block, at, n
     for block in range(blocks.start, blocks.stop):
@@ -273,9 +301,9 @@ cdef bint real_task(const Job* job, Py_ssize_t task, stored* _memory) noexcept n
         if job.grad:
             grad = <stored*>job.grad + at
         if stored is double:
-            real_block(<stored*>job.out + at, <stored*>job.x + at, grad, n, job.minus_one, <double>0)
+            real_block(out + at, x + at, grad, n, job.minus_one, <double>0)
         else:
-            real_block(<stored*>job.out + at, <stored*>job.x + at, grad, n, job.minus_one, <float>0)
+            real_block(out + at, x + at, grad, n, job.minus_one, <float>0)
     return True
 
 

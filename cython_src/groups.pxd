@@ -9,7 +9,7 @@ from libc.stdint cimport INT32_MAX, int32_t
 from libc.string cimport memcpy
 
 from lanes cimport INTS, REACH, Kind, all_ints, choose, exceeds, ints, load_words, pick_words, word
-from sizes cimport Span, prefetch, share
+from sizes cimport Span, is_empty, prefetch, share
 from windows cimport DEPTH, HEIGHT, WIDTH, Grid, Lines, lines_under, window
 
 cdef enum:
@@ -196,11 +196,11 @@ cdef inline void pack_channels(
 
 cdef inline void fill_groups(const Plan* plan, Batch* batch, Py_ssize_t plane) noexcept nogil:
     """Work out the groups of the strip that follows the batch's last."""
-    cdef Py_ssize_t at = batch.strip.stop, channels = plan.grid.channels
+    cdef Py_ssize_t at = batch.strip.stop, channels = plan.grid.channels, line = plan.grid.line_out
     cdef Output output = Output(0, 0, 0)
     cdef Group* group
     if at:
-        output = Output(at // plan.grid.line_out, at % plan.grid.line_out // channels, at % channels)
+        output = Output(at // line, at % line // channels, at % channels)
     batch.strip.start, batch.group_count = at, 0
     while at < batch.task_strips.stop and batch.group_count < STRIP:
         group = &batch.groups[batch.group_count]
@@ -262,10 +262,10 @@ cdef inline void start_task(const Plan* plan, Batch* batch, Py_ssize_t task) noe
 cdef inline bint next_batch(const Plan* plan, Batch* batch) noexcept nogil:
     """Go down the rows that share their groups, and then on to the next strip or the next plane."""
     cdef Py_ssize_t plane
-    if batch.alike.start == batch.alike.stop:
+    if is_empty(batch.alike):
         if batch.strip.stop == batch.task_strips.stop:
             batch.task_rows.start, batch.strip.stop = batch.alike.stop, batch.task_strips.start
-        if batch.task_rows.start == batch.task_rows.stop or batch.strip.stop == batch.task_strips.stop:
+        if is_empty(batch.task_rows) or is_empty(batch.task_strips):
             return False
         batch.alike, plane = batch.task_rows, batch.task_rows.start // plan.rows_per_plane
         if plan.grid.table_stride:

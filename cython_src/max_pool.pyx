@@ -1,6 +1,6 @@
-"""Max pooling. Small windows go a vector at a time, as groups.pxd plans, and are compared as floats.
+"""Max pooling. Small windows go a vector at a time, as groups.pxd plans, compared as floats.
 
-separable.pxd does all others, and redoes the rows where floats may mislead, as those with a NaN.
+separable.pxd does all others, and redoes the rows where floats may mislead, such as those with NaN.
 """
 from libc.math cimport INFINITY, fabs
 from libc.stdint cimport int32_t, int64_t
@@ -142,7 +142,9 @@ cdef inline bint any_unsure(const real* maxima, Py_ssize_t n, Kind kind) noexcep
     return unsure != 0
 
 
-cdef inline void write_maxima(word* out, const real* maxima, Py_ssize_t n, Kind kind) noexcept nogil:
+cdef inline void write_maxima(
+    word* out, const real* maxima, Py_ssize_t n, Kind kind
+) noexcept nogil:
     cdef Py_ssize_t i
     if kind == BFLOAT:
         narrow(<bfloat16*>out, maxima, n)

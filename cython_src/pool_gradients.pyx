@@ -107,8 +107,8 @@ def max_pool_backward(
 
 
 cdef inline void spread_row(
-    double* restrict line, double* restrict shares, double lines, const Grid* grid, Py_ssize_t plane,
-    Py_ssize_t channels,
+    double* restrict line, double* restrict shares, double lines, const Grid* grid,
+    Py_ssize_t plane, Py_ssize_t channels,
 ) noexcept nogil:
     """Share the gradients of one output row among the columns of its windows."""
     cdef const int64_t* starts = grid.table + plane * grid.table_stride + grid.first[WIDTH]

@@ -85,7 +85,8 @@ def pseudorandom_windows(
     if table.shape[0] == 0:
         return
     cdef Job job
-    job.table, job.u, job.planes, job.windows = &table[0, 0, 0], &u[0], table.shape[0], table.shape[2]
+    job.table, job.u = &table[0, 0, 0], &u[0]
+    job.planes, job.windows = table.shape[0], table.shape[2]
     job.rank, job.tasks, job.overlapping = len(lengths), threads, overlapping
     cdef Py_ssize_t axis
     for axis in range(job.rank):

@@ -22,8 +22,8 @@ cdef extern from "rrelu_slope.h" nogil:
     double rrelu_slope_double(double u, double lower, double upper, bint divisor)
 
 cdef enum:
-    BLOCK = 256  # elements; every buffer of a block stays in the L1 cache
-    SPARE = 128  # words that the last group of states may write past a block's
+    BLOCK = 384  # elements; every buffer of a block stays in the L1 cache
+    SPARE = 256  # words that the last group of states may write past a block's
 
 cdef struct Slopes:
     double lower, upper
@@ -40,7 +40,7 @@ cdef struct Job:
     Py_ssize_t size, tasks
 
 
-cdef inline void random_words(
+cdef void random_words(
     uint32_t* words, Py_ssize_t count, uint64_t key, uint64_t first_counter
 ) noexcept nogil:
     """Write at least `count` words of the key's stream, four for each counter."""

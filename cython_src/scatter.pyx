@@ -9,8 +9,8 @@ from floats cimport bits_double, double_bits
 from sizes cimport aligned
 from sweeps cimport (
     ADD, AMAX, AMIN, ASSIGN, COUNT, COUNT_TIES, GATHER, GATHER_LAST, GATHER_TIES, MEAN, MUL,
-    PREFIXES, RESET, SUFFIXES, Step, Work, attains, complexes, conjugate, inexact, int128, 
-    marked_if, masked,    number, sweep,
+    PREFIXES, RESET, SUFFIXES, Step, Work, attains, complexes, conjugate, inexact, int128,
+    marked_if, masked, number, sweep,
 )
 from threads cimport Worker, run_tasks
 from tiles cimport Plan, Tile, cut, make_plan, tile_number, tile_size

@@ -93,7 +93,8 @@ cdef inline word key_of(word bits, Kind kind) noexcept nogil:
 
 
 cdef inline void max_over_lines(
-    word* restrict best, place* restrict where, const word* x, const Grid* grid, Segment s, Kind kind
+    word* restrict best, place* restrict where, const word* x, const Grid* grid, Segment s,
+    Kind kind,
 ) noexcept nogil:
     """Find each column's largest key, and the line that has it first, as a count of pixels."""
     cdef Py_ssize_t depth, height, line, c
@@ -115,7 +116,7 @@ cdef inline void max_over_lines(
 cdef inline place winner_of(
     const word* best, const place* where, place width, Py_ssize_t step
 ) noexcept nogil:
-    """Of the columns that hold a window's largest key, find the one that has it first in C order."""
+    """Of the columns that hold a window's largest key, find the pixel that is first in C order."""
     cdef word top = best[0]
     cdef place c, first = <place>((<unsigned long long>1 << (8 * sizeof(place) - 1)) - 1)
     cdef place never = first

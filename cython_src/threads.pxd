@@ -11,8 +11,7 @@ ctypedef bint (*Worker)(const void* job, Py_ssize_t task, void* memory) noexcept
 cdef inline bint run_tasks(
     Worker work, const void* job, Py_ssize_t tasks, int threads, size_t memory
 ) except -1:
-    """Do the tasks without the GIL, with so many bytes for each thread. Return whether all was well.
-    """
+    """Do the tasks without the GIL, with so many bytes for each thread. Did all go well?"""
     threads = min(threads, tasks)
     cdef size_t each = aligned(memory) + 64  # no two threads write to one cache line
     cdef void* block = PyMem_RawMalloc(threads * each + 64)

@@ -29,7 +29,7 @@ typedef uint64_t philox_word __attribute__((vector_size(VECTOR_BYTES)));
 #include "philox.h"
 #define PHILOX_LANES ((int)(sizeof(philox_word) / 8))
 // States in flight, so that one's multiply hides another's wait: as many as the registers hold.
-#define PHILOX_CHAINS (PHILOX_LANES == 8 ? 4 : 2)
+#define PHILOX_CHAINS (PHILOX_LANES == 8 ? 6 : 4)
 
 // What to add to the first counter, for each lane. The order is the one that philox_store undoes.
 FORMULA philox_word philox_lane_numbers(void) {

@@ -63,7 +63,9 @@ def differentiable(rule: Rule[Parameters, Result]) -> Callable[Parameters, Resul
     return _declared(op, rule)
 
 
-def _declared(op: Callable[Parameters, Result], rule: Callable[..., Any]) -> Callable[Parameters, Result]:
+def _declared(
+    op: Callable[Parameters, Result], rule: Callable[..., Any]
+) -> Callable[Parameters, Result]:
     """Give an operator the attributes that `vjp` reads."""
     signature = inspect.signature(rule)
     positional = inspect.Parameter.POSITIONAL_OR_KEYWORD

@@ -102,7 +102,9 @@ def elementwise(
     first: Array = inputs[0]
     shape = first.shape
     for x in inputs:
-        if x is not None and not (x.dtype is dtype and x.shape == shape and backend.is_contiguous(x)):
+        if x is not None and not (
+            x.dtype is dtype and x.shape == shape and backend.is_contiguous(x)
+        ):
             break
     else:
         if out is None:  # the usual call, which has nothing to convert

@@ -215,7 +215,9 @@ def regions_for(
 
 
 @remembered
-def _drawer(shape: Shape, axes: Shape, per_plane: bool, *shaping: Any) -> Callable[[RngLike], Regions]:
+def _drawer(
+    shape: Shape, axes: Shape, per_plane: bool, *shaping: Any
+) -> Callable[[RngLike], Regions]:
     """Check the arguments, and return a function that draws the regions."""
     scheme, lengths = Scheme(len(axes), *shaping[:6]), tuple([shape[axis] for axis in axes])
     planes: Shape = ()

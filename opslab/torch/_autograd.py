@@ -1,7 +1,8 @@
 """One declaration of an operator's two passes, and the two ways in which PyTorch runs it.
 
 A tracer such as ``torch.compile`` must see a registered custom op. An eager call skips the
-dispatcher and uses an ``autograd.Function``, which takes a fraction of the time on small tensors.
+dispatcher and uses an ``autograd.Function``, which takes a fraction of the time on small tensors;
+with no gradient to record, it skips that too.
 """
 
 from collections.abc import Callable
@@ -27,7 +28,7 @@ def is_traced(x: Tensor) -> bool:
 
 
 def _is_watched(inputs: tuple[Any, ...]) -> bool:
-    """Tell whether autograd, a transform or a trace must hear of a call. It costs more than a small kernel."""
+    """Tell whether autograd, a transform or a trace must hear of a call, which takes time."""
     if torch._C._are_functorch_transforms_active() or torch.jit.is_tracing():
         return True
     recording = torch.is_grad_enabled()

@@ -41,6 +41,9 @@ def test_exp_keeps_its_bounds(path):
 
 @pytest.mark.slow
 def test_the_suite_passes(path):
-    files = [f"tests/ops/test_{name}.py" for name in ("cases", "rrelu", "pooling", "pooling_paths", "exp")]
+    files = [
+        f"tests/ops/test_{name}.py"
+        for name in ("cases", "rrelu", "pooling", "pooling_paths", "exp")
+    ]
     done = python("-m", "pytest", "-q", "-p", "no:cacheprovider", "--backend=cpu", *files, **path)
     assert " passed" in done.stdout

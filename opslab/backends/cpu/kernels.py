@@ -7,10 +7,10 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from opslab._dtypes import COMPLEX64, COMPLEX128, FLOAT32, FLOAT64, FLOATS
+from opslab._dtypes import COMPLEX64, COMPLEX128, FLOAT32, FLOAT64
 from opslab.backends.cpu import _regions  # type: ignore[attr-defined]
 from opslab.backends.cpu.arrays import copy
-from opslab.backends.cpu.compiled import BY_SIZE, flat, items, load
+from opslab.backends.cpu.compiled import flat, items, load
 from opslab.backends.cpu.threads import threads_for
 from opslab.backends.lanes import Lanes
 from opslab.backends.protocol import Shape, Slopes, Windows

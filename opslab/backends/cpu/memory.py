@@ -59,6 +59,6 @@ def _keep(watch: weakref.ref[np.ndarray]) -> None:
     _idle[id(block)] = block
     kept = 0
     for count, (key, idle) in enumerate(reversed(_idle.copy().items())):
-        kept += idle.size
+        kept += idle.size + _CACHE_LINE
         if kept > MOST_IDLE or count >= 32:
             _idle.pop(key, None)

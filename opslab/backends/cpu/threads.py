@@ -9,7 +9,7 @@ from opslab._checks import integer
 from opslab.backends.cpu._machine import has_openmp, openmp_threads, usable_cores
 
 MAX_THREADS = 1024
-WORK_PER_THREAD = 8192  # elements; for fewer, waking a thread costs more than it saves
+WORK_PER_THREAD = 16384  # elements; for fewer, waking a thread costs more than it saves
 
 
 def _was_forked() -> bool:
