@@ -28,6 +28,19 @@ enum { INTS = VECTOR_BYTES / 4 };
 #define longs_to_doubles(a) __builtin_convertvector((longs)(a), doubles)
 #define unsigned_longs_to_doubles(a) __builtin_convertvector((unsigned_longs)(a), doubles)
 
+// Convert the float16 in the low half of each lane, if the processor can.
+#if defined(__AVX512F__)
+enum { CONVERTS_HALVES = 1 };
+#define halves_to_floats(a) ((floats)_mm512_cvtph_ps(_mm512_cvtepi32_epi16((vector)(a))))
+#elif defined(__F16C__)
+enum { CONVERTS_HALVES = 1 };
+#define halves_to_floats(a) ((floats)_mm256_cvtph_ps(_mm_packs_epi32( \
+    _mm256_castsi256_si128((vector)(a)), _mm256_extracti128_si256((vector)(a), 1))))
+#else
+enum { CONVERTS_HALVES = 0 };
+#define halves_to_floats(a) ((floats)(a))
+#endif
+
 // These two convert the first half of the lanes.
 #if defined(__AVX512F__)
 #define floats_to_doubles(a) ((doubles)_mm512_cvtps_pd(_mm512_castps512_ps256(a)))

@@ -1,6 +1,8 @@
 # The vectors of lanes.h, and how an element of any real dtype gets into one.
 from libc.stdint cimport int8_t, int16_t, int32_t, int64_t
 
+from floats cimport from_float16
+
 ctypedef fused word:  # an element's bits
     int8_t
     int16_t
@@ -14,12 +16,13 @@ cdef extern from "lanes.h" nogil:
     ctypedef int32_t ints  # Cython is told of one lane; C knows of them all
     ctypedef float floats
     ctypedef double doubles
-    enum: INTS, REACH
+    enum: INTS, REACH, CONVERTS_HALVES
     ints all_ints(Py_ssize_t n)
     floats all_floats(double x)
     doubles all_doubles(double x)
     floats larger_floats(floats a, floats b)
     doubles larger_doubles(doubles a, doubles b)
+    floats halves_to_floats(ints a)
     floats ints_to_floats(ints a)
     doubles ints_to_doubles(ints a)
     doubles floats_to_doubles(floats a)
@@ -66,17 +69,17 @@ cdef inline Kind integer_kind(Kind kind) noexcept nogil:
 
 cdef inline floats as_floats(ints words, int size, Kind kind) noexcept nogil:
     """Convert floats of up to 32 bits, or integers of up to 16, exactly."""
-    cdef ints bits = (words & 0x7FFF) << 13
+    cdef floats x = <floats>words
+    cdef int i
     if kind == BFLOAT:
         return <floats>(words << 16)
     if kind != FLOAT:
         return ints_to_floats(words & all_ints(-1 if kind == SIGNED else (1 << 8 * size) - 1))
-    if size == 4:
-        return <floats>words
-    # float16: a product moves the exponent, and makes subnormals normal.
-    bits = choose(exceeds(bits, all_ints(0x0F7FFFFF)), bits | 0x7F800000,
-                  <ints>(<floats>bits * all_floats(2.0 ** 112)))
-    return <floats>(bits | (words >> 15 << 31))
+    if size == 2 and CONVERTS_HALVES:
+        return halves_to_floats(words)
+    for i in range(INTS if size == 2 else 0):
+        (<float*>&x)[i] = from_float16((<int32_t*>&words)[i] & 0xFFFF)
+    return x
 
 
 cdef inline doubles as_doubles(ints words, int size, Kind kind) noexcept nogil:

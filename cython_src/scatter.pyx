@@ -1,17 +1,18 @@
 """Scatter and gather. Each is a few sweeps over a tile's positions, while its cells are in cache.
 
-tiles.pxd cuts the work into tiles, and sweeps.pxd has the steps of a sweep.
+tiles.pxd cuts the work into tiles, steps.pxd has the steps, and sweeps.pxd their loops.
 """
 from libc.stdint cimport int8_t, int16_t, int32_t, int64_t
 from libc.string cimport memcpy, memset
 
 from floats cimport bits_double, double_bits
 from sizes cimport aligned
-from sweeps cimport (
+from steps cimport (
     ADD, AMAX, AMIN, ASSIGN, COUNT, COUNT_TIES, GATHER, GATHER_LAST, GATHER_TIES, MEAN, MUL,
     PREFIXES, RESET, SUFFIXES, Step, Work, attains, complexes, conjugate, inexact, int128,
-    marked_if, masked, number, sweep,
+    marked_if, masked, number,
 )
+from sweeps cimport sweep
 from threads cimport Worker, run_tasks
 from tiles cimport Plan, Tile, cut, make_plan, tile_number, tile_size
 

@@ -25,7 +25,7 @@ checked() {
         ASAN_OPTIONS=detect_leaks=0:allocator_may_return_null=1:malloc_context_size=0 \
         PYTHONMALLOC=malloc PYTHONPATH=$PWD "$python" "$@"
 }
-tests=(tests/ops/test_{cases,inputs,large,rare_paths,rrelu,pooling,pooling_paths,regions,scatter,exp}.py)
+tests=(tests/ops/test_{cases,inputs,large,rare_paths,rrelu,pooling,pooling_paths,regions,scatter,scatter_paths,exp}.py)
 chosen="not cuda and not the_reference_"
 ask='from opslab.backends.cpu._machine import *; print(*reversed(instruction_sets))'
 sets=$(checked -c "$ask")

@@ -131,6 +131,14 @@ def test_forward_mode_is_never_silently_zero(kind):
             bridge.exp(dual)
 
 
+@pytest.mark.filterwarnings("ignore:.*torch.jit.trace.*", "ignore::torch.jit.TracerWarning")
+def test_a_call_with_no_gradient_is_still_seen_by_traces_and_transforms():
+    traced = torch.jit.trace(lambda x: bridge.exp(x), torch.ones(2), check_trace=False)
+    assert traced(torch.zeros(2)).tolist() == [1, 1]
+    with pytest.raises(RuntimeError, match="functorch"):
+        torch.vmap(bridge.exp)(torch.ones(2, 3))
+
+
 def test_noise_gets_no_silent_zero_gradient():
     x, noise = -torch.ones(3, requires_grad=True), torch.full((3,), 0.5, requires_grad=True)
     with pytest.raises(NotImplementedError, match="noise"):

@@ -123,6 +123,15 @@ def test_a_result_does_not_depend_on_its_neighbours(backend, name, dtype):
     assert_same(backend.run(op, x[3:]), backend.run(op, x)[3:])
 
 
+@pytest.mark.parametrize(("dtype", "edge"), [(np.float32, 87), (np.float64, 708)])
+def test_the_short_way_for_moderate_arguments_ends_where_it_must(backend, name, dtype, edge):
+    """The CPU takes it only if a whole block is moderate, so one NaN forces the long way."""
+    op = getattr(opslab, name)
+    for x in np.outer([1, -1], edge + np.array([-0.5, 0, 0.3, 0.6, 1.6, 2.5])).astype(dtype).flat:
+        alone, spoilt = np.array([x, 0], dtype), np.array([x, np.nan], dtype)
+        assert_same(backend.run(op, alone)[:1], backend.run(op, spoilt)[:1])
+
+
 @pytest.mark.parametrize("dtype", COMPLEXES, ids=name_of)
 def test_a_zero_imaginary_part_stays_that_zero(backend, name, dtype):
     z = np.linspace(-800, 800, 1001).astype(dtype)

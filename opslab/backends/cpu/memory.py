@@ -35,6 +35,11 @@ def empty(shape: Shape, dtype: np.dtype) -> np.ndarray:
     return owner.view(dtype).reshape(shape)
 
 
+def working_memory(size: int) -> np.ndarray:
+    """Return so many bytes, for a kernel's own use."""
+    return empty((size,), np.dtype(np.uint8))
+
+
 def release_memory() -> None:
     """Return to the system the memory, at most 256 MiB, that is kept for later results.
 
