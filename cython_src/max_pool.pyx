@@ -63,7 +63,7 @@ cdef inline reals max_of_group(
                 else:
                     column = choose(exceeds(candidate, top), all_ints(tap), column)
                     top = larger(candidate, top)
-            if style.picked and height:
+            if style.picked and height and plan.folded:
                 top = choose(reaches(group, height), top, lowest)
             if depth == 0 and height == 0:
                 best, where = top, column
@@ -75,7 +75,7 @@ cdef inline reals max_of_group(
     if style.picked:
         winners[0] = winners[0] + load_words(group.pixels, 4)
     if style.kind == FLOAT or style.kind == BFLOAT:  # no comparison notices a NaN, but a sum does
-        best = choose(is_nan(total), total, best)
+        best = <reals>(<ints>best | is_nan(total))  # a float of all ones is a NaN too
     return best
 
 
