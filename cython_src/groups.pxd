@@ -18,7 +18,7 @@ cdef enum:
     STRIP = 96  # groups
     BATCH = STRIP * LANES  # results, which stay in L1 until they are written out
     BATCH_ROWS = 256
-    SHORT_LINE = 24  # elements
+    SHORT_LINE = 32  # elements
     AHEAD = 4096  # bytes
 
 cdef struct Plan:

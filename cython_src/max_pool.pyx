@@ -105,10 +105,13 @@ cdef inline void scan_by_size(
     bint tracked, reals lowest,
 ) noexcept nogil:
     cdef Py_ssize_t lanes = INTS if reals is floats else INTS // 2
-    if plan.side == 2 and plan.grid.inputs[DEPTH] == 1:
+    cdef bint flat = plan.grid.inputs[DEPTH] == 1
+    if plan.side == 2 and flat:
         scan_rows(to, x, plan, batch, Style(kind, lanes, 2, picked, True), tracked, lowest)
     elif plan.side == 2:
         scan_rows(to, x, plan, batch, Style(kind, lanes, 2, picked, False), tracked, lowest)
+    elif plan.side == 3 and flat:
+        scan_rows(to, x, plan, batch, Style(kind, lanes, 3, picked, True), tracked, lowest)
     elif plan.side == 3:
         scan_rows(to, x, plan, batch, Style(kind, lanes, 3, picked, False), tracked, lowest)
     elif tracked:
