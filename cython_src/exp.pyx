@@ -273,10 +273,12 @@ cdef inline void scaled_exp(
 cdef inline void real_block(
     stored* out, const stored* x, const stored* grad, Py_ssize_t n, bint minus_one, real _working
 ) noexcept nogil:
-    cdef real buffers[2][REAL_BLOCK]
+    cdef real buffers[3][REAL_BLOCK]
     cdef const real* power = as_real(x, &buffers[0][0], n)
     cdef const real* factor = as_real(grad, &buffers[1][0], n) if grad else <real*>NULL
-    cdef real* y = <real*>out if sizeof(stored) == sizeof(real) else buffers[0]
+    # clang does not vectorise a loop that overwrites its input, so that too takes a buffer.
+    cdef bint direct = sizeof(stored) == sizeof(real) and out != x and out != grad
+    cdef real* y = <real*>out if direct else buffers[2]
     cdef Py_ssize_t i
     if minus_one:
         for i in range(n):
@@ -285,7 +287,7 @@ cdef inline void real_block(
         scaled_exp(y, power, factor, n, True)
     else:
         scaled_exp(y, power, factor, n, False)
-    if sizeof(stored) < sizeof(real):
+    if not direct:
         narrow(out, y, n)
 
 

@@ -84,9 +84,9 @@ cdef inline void rrelu_block(
     Py_ssize_t start, Py_ssize_t n, Slopes slopes, real one,
 ) noexcept nogil:
     cdef real slope[BLOCK]
-    cdef real wide_x[BLOCK]  # these four are for 16-bit data
+    cdef real buffer[BLOCK]
+    cdef real wide_x[BLOCK]  # these three are for 16-bit data
     cdef real wide_grad[BLOCK]
-    cdef real wide_out[BLOCK]
     cdef stored rounded[BLOCK]
     cdef const real* chosen = slope
     cdef Py_ssize_t i
@@ -110,21 +110,24 @@ cdef inline void rrelu_block(
 
     cdef const real* sign = as_real(x + start, &wide_x[0], n)
     cdef const real* source = as_real(grad + start, &wide_grad[0], n) if grad else sign
-    cdef real* product = <real*>(out + start) if sizeof(stored) == sizeof(real) else &wide_out[0]
+    # clang does not vectorise a loop that overwrites its input, so that goes by the buffer too.
+    cdef bint direct = sizeof(stored) == sizeof(real) and out != x and out != grad and out != given
+    cdef real* product = <real*>(out + start) if direct else &buffer[0]
     cdef real factor = <real>slopes.lower
+    if noise:
+        for i in range(n):
+            factor = chosen[i]
+            buffer[i] = factor if sign[i] < 0 else one
+        narrow(noise + start, &buffer[0], n)
     if given or slopes.drawn or noise:
         for i in range(n):
             factor = chosen[i]
-            factor = factor if sign[i] < 0 else one
-            slope[i] = factor
-            product[i] = source[i] * factor
+            product[i] = source[i] * (factor if sign[i] < 0 else one)
     else:  # one slope for all needs no buffer
         for i in range(n):
             product[i] = source[i] * (factor if sign[i] < 0 else one)
-    if sizeof(stored) < sizeof(real):
+    if not direct:
         narrow(out + start, product, n)
-    if noise:
-        narrow(noise + start, &slope[0], n)
 
 
 cdef bint rrelu_task(const Job* shared, Py_ssize_t task, stored* _memory) noexcept nogil:

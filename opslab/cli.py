@@ -4,7 +4,9 @@ from __future__ import annotations
 
 import argparse
 import importlib
+import os
 import platform
+import sys
 from collections.abc import Sequence
 
 import numpy as np
@@ -55,4 +57,10 @@ def main(argv: Sequence[str] | None = None) -> int:
     module = importlib.import_module(path)
     command = argparse.ArgumentParser(prog=f"opslab {chosen.command}", description=summary)
     module.add_arguments(command)
-    return module.run(command.parse_args(rest))
+    try:
+        status: int = module.run(command.parse_args(rest))
+        sys.stdout.flush()
+    except BrokenPipeError:  # the reader, such as `head`, has had enough
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # for the flush at exit
+        return 1
+    return status

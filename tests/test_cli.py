@@ -1,5 +1,8 @@
 """The ``opslab`` command."""
 
+import subprocess
+import sys
+
 import pytest
 
 import opslab
@@ -21,3 +24,11 @@ def test_a_bad_command_line_gets_the_usage(argv, capsys):
     with pytest.raises(SystemExit, match="2"):
         main(argv)
     assert "usage: opslab" in capsys.readouterr().err
+
+
+def test_a_reader_that_stops_early_causes_no_traceback():
+    command = [sys.executable, "-m", "opslab", "bench", "view", "--peers"]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE) as process:
+        process.stdout.close()
+        assert b"BrokenPipeError" not in process.stderr.read()
+    assert process.returncode == 1
