@@ -82,29 +82,35 @@ cdef inline void weave(
             out[i * WEAVE + row] = x[row * stride + i]
 
 
+cdef inline bint is_tiled(Axis axis) noexcept nogil:
+    """One axis is contiguous in out, and another in x. Those two go in steps of TILE."""
+    return axis.out_stride == 1 or axis.x_stride == 1
+
+
 cdef inline void transpose_tile(
     item* out, const item* x, const Axis* axes, Py_ssize_t count, Py_ssize_t tile
 ) noexcept nogil:
-    """The last axis is contiguous in out, and the one before it in x. Both go in steps of TILE."""
-    cdef Py_ssize_t axis, steps, start, i, j
-    cdef Py_ssize_t lengths[2]
-    for axis in range(count - 1, -1, -1):
-        steps = ceil_div(axes[axis].length, TILE) if axis >= count - 2 else axes[axis].length
-        start, tile = tile % steps, tile // steps
-        if axis >= count - 2:
-            start *= TILE
-            lengths[axis - count + 2] = min(TILE, axes[axis].length - start)
-        out += start * axes[axis].out_stride
-        x += start * axes[axis].x_stride
-    cdef Py_ssize_t out_stride = axes[count - 2].out_stride, x_stride = axes[count - 1].x_stride
+    cdef Py_ssize_t number, steps, start, i, j, rows = 0, columns = 0, out_stride = 0, x_stride = 0
+    cdef Axis axis
+    for number in range(count - 1, -1, -1):
+        axis = axes[number]
+        steps = ceil_div(axis.length, TILE) if is_tiled(axis) else axis.length
+        start, tile = tile % steps * (TILE if is_tiled(axis) else 1), tile // steps
+        if axis.x_stride == 1:
+            rows, out_stride = min(TILE, axis.length - start), axis.out_stride
+        elif axis.out_stride == 1:
+            columns, x_stride = min(TILE, axis.length - start), axis.x_stride
+        out += start * axis.out_stride
+        x += start * axis.x_stride
     cdef item buffer[WEAVES][TILE * WEAVE]
-    cdef Py_ssize_t weaves = lengths[1] // WEAVE
+    cdef Py_ssize_t weaves = columns // WEAVE
     for j in range(weaves):
-        weave(buffer[j], x + j * WEAVE * x_stride, x_stride, lengths[0])
-    for i in range(lengths[0]):
+        weave(buffer[j], x + j * WEAVE * x_stride, x_stride, rows)
+    for i in range(rows):
         for j in range(weaves):
             memcpy(out + i * out_stride + j * WEAVE, &buffer[j][i * WEAVE], WEAVE * sizeof(item))
-        for j in range(weaves * WEAVE, lengths[1]):
+    for j in range(weaves * WEAVE, columns):
+        for i in range(rows):
             out[i * out_stride + j] = x[j * x_stride + i]
 
 
@@ -127,7 +133,7 @@ def transpose(item[::1] out, const item[::1] x, list layout, int threads):
     cdef Py_ssize_t axis, tile, tiles = 1, count = len(layout)
     for axis in range(count):
         axes[axis].length, axes[axis].out_stride, axes[axis].x_stride = layout[axis]
-        tiles *= ceil_div(axes[axis].length, TILE) if axis >= count - 2 else axes[axis].length
+        tiles *= ceil_div(axes[axis].length, TILE) if is_tiled(axes[axis]) else axes[axis].length
     cdef bint runs = axes[count - 1].x_stride == 1
     if runs:
         tiles = x.shape[0] // axes[count - 1].length // axes[count - 2].length

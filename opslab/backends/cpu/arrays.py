@@ -15,6 +15,7 @@ from opslab.backends.protocol import Shape, on_gpu
 
 _convert = load("convert")
 _LARGE = 1 << 16  # elements; smaller copies are left to NumPy
+_TILE = 64
 
 overlaps = np.may_share_memory
 
@@ -103,7 +104,7 @@ def _fast_copy(out: np.ndarray, x: np.ndarray) -> bool:
     *others, last = axes = _merged_axes(out, x)
     order = memory_order(x)
     if order:
-        if last[2] != 1:
+        if last[2] != 1 and last[0] >= _TILE:  # it fills out's cache lines, so follow x's order
             others.sort(key=lambda axis: -axis[2])
         _convert.transpose(items(out), items(x.transpose(order)), [*others, last], threads)
     elif len(axes) <= 2:
