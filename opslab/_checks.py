@@ -16,17 +16,28 @@ Checked = TypeVar("Checked")
 
 def remembered(check: Callable[..., Checked]) -> Callable[..., Checked]:
     """Cache a check of shapes and settings, which costs a small call more than its arithmetic."""
-    cached = functools.lru_cache(maxsize=256, typed=True)(check)
+
+    @functools.lru_cache(maxsize=256, typed=True)
+    def cached(*args: Any) -> Checked:
+        if not _is_frozen(args):  # such as a tensor, whose hash stays when its value changes
+            raise TypeError
+        return check(*args)
 
     @functools.wraps(check)
     def call(*args: Any) -> Checked:
         try:
             return cached(*args)
-        except TypeError:  # an argument has no hash, or the check is about to say what is wrong
+        except TypeError:  # an argument can change, or the check is about to say what is wrong
             pass
         return check(*args)
 
     return call
+
+
+def _is_frozen(value: Any) -> bool:
+    if isinstance(value, tuple):
+        return all(map(_is_frozen, value))
+    return value is None or isinstance(value, int | float | str | type | np.generic | np.dtype)
 
 
 def integer(value: Any, name: str, least: int | None = None, most: int | None = None) -> int:

@@ -199,3 +199,35 @@ def test_an_unfit_out_is_refused_and_left_alone(call, out, error):
     with pytest.raises(error, match="out"):
         call(X, out=out)
     assert not np.any(out)
+
+
+class Changing:
+    """A number that, like a tensor, keeps its hash when its value changes."""
+
+    def __init__(self, value):
+        self.value = value
+
+    def __index__(self):
+        return self.value
+
+    def __array__(self, dtype=None, copy=None):
+        return np.array(self.value, dtype)
+
+
+RAMP, ZEROS = np.arange(900.0).reshape(30, 30), np.zeros((30, 30), int)
+
+
+@pytest.mark.parametrize(
+    ("call", "before", "after"),
+    [
+        (lambda u: opslab.fractional_max_pool2d(RAMP, 19, 2, u), 0.1, 0.9),
+        (lambda m: opslab.fractional_avg_pool2d(RAMP, (m, 19), random_u=0.5), 7, 8),
+        (lambda axis: opslab.take_along_axis(RAMP, ZEROS, axis), 0, 1),
+        (lambda axis: opslab.put_along_axis(RAMP, ZEROS, RAMP, axis, "add"), 0, 1),
+    ],
+)
+def test_a_setting_that_changes_in_place_is_read_again(call, before, after):
+    setting = Changing(before)
+    np.testing.assert_array_equal(call(setting), call(before))
+    setting.value = after
+    np.testing.assert_array_equal(call(setting), call(after))

@@ -25,7 +25,7 @@ _PARTS: dict[np.dtype, np.dtype] = {COMPLEX64: FLOAT32, COMPLEX128: FLOAT64}
 @functools.cache
 def _kind(dtype: np.dtype) -> int:
     """Tell pooling what a dtype's bits mean: a `Kind` of ``lanes.pxd``."""
-    return {"i": 0, "u": 1, "b": 1, "f": 2, "V": 3}[dtype.kind]
+    return 3 if dtype.name == "bfloat16" else {"i": 0, "u": 1, "b": 1, "f": 2}[dtype.kind]
 
 
 def rrelu(
