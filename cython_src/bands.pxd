@@ -3,7 +3,7 @@
 from libc.stdint cimport int64_t
 
 from sizes cimport Span, ceil_div
-from windows cimport DEPTH, Grid, planes_in_table, window
+from windows cimport DEPTH, Grid, planes_in_table, starts_of, window
 
 cdef enum:
     BAND = 32768  # elements
@@ -49,7 +49,7 @@ cdef inline Band band_number(const Grid* grid, Bands bands, Py_ssize_t number) n
     cdef Py_ssize_t plane = number // bands.per_plane
     cdef Py_ssize_t start = number % bands.per_plane * bands.depth
     cdef Py_ssize_t stop = min(start + bands.depth, grid.inputs[DEPTH])
-    cdef const int64_t* starts = grid.table + plane * grid.table_stride
+    cdef const int64_t* starts = starts_of(grid, plane, DEPTH)
     return Band(plane, 1, Span(start, stop), Span(
         count_below(starts + grid.stops, count, start + 1), count_below(starts, count, stop)))
 

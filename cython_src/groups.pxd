@@ -27,7 +27,8 @@ cdef struct Plan:
     bint picked
     bint folded  # is a row a whole slice of the output, so that a group can span short lines?
     Py_ssize_t rows, row_size, rows_per_slice, rows_per_plane
-    Py_ssize_t tasks, parts, pieces  # a task is one part of the rows, or one piece of them all
+    Py_ssize_t tasks
+    bint cuts_rows  # does each task take a piece of every row, or else some rows whole?
 
 cdef struct Group:  # whole cache lines, so that no vector straddles two
     Py_ssize_t count  # of outputs
@@ -73,9 +74,7 @@ cdef inline Plan make_plan(Grid grid, int itemsize, int lanes, int tasks) noexce
     plan.rows_per_plane = grid.outputs[DEPTH] * plan.rows_per_slice
     plan.rows = slices * plan.rows_per_slice
     plan.row_size = grid.line_out * (grid.outputs[HEIGHT] if plan.folded else 1)
-    plan.tasks, plan.parts, plan.pieces = tasks, tasks, 1
-    if plan.rows < min(4 * tasks, grid.outputs[WIDTH]):
-        plan.parts, plan.pieces = 1, tasks
+    plan.tasks, plan.cuts_rows = tasks, plan.rows < min(4 * tasks, grid.outputs[WIDTH])
     return plan
 
 
@@ -252,8 +251,12 @@ cdef inline Py_ssize_t count_safe_rows(const Plan* plan, const Batch* batch) noe
 cdef inline void start_task(const Plan* plan, Batch* batch, Py_ssize_t task) noexcept nogil:
     """Set the state from which next_batch finds a task's first batch."""
     cdef Py_ssize_t channels = plan.grid.channels
-    cdef Span pixels = share(plan.row_size // channels, task % plan.pieces, plan.pieces)
-    batch.task_rows = share(plan.rows, task // plan.pieces, plan.parts)
+    cdef Span pixels = Span(0, plan.row_size // channels)
+    batch.task_rows = Span(0, plan.rows)
+    if plan.cuts_rows:
+        pixels = share(pixels.stop, task, plan.tasks)
+    else:
+        batch.task_rows = share(plan.rows, task, plan.tasks)
     batch.task_strips = Span(pixels.start * channels, pixels.stop * channels)
     batch.strip = batch.task_strips
     batch.alike = Span(batch.task_rows.start, batch.task_rows.start)

@@ -6,11 +6,7 @@ from bands cimport Band, Bands, band_number, bands_of
 from floats cimport as_real, narrow, real, stored, widen
 from sizes cimport Span, ceil_div, prefetch_bytes
 from threads cimport Worker, run_tasks
-from windows cimport DEPTH, HEIGHT, WIDTH, Grid, grid_of, window
-
-ctypedef fused place:  # a pixel's offset in its plane
-    int32_t
-    int64_t
+from windows cimport DEPTH, HEIGHT, WIDTH, Grid, grid_of, place, starts_of, window
 
 cdef enum:
     CHUNK = 128
@@ -111,7 +107,7 @@ cdef inline void spread_row(
     Py_ssize_t plane, Py_ssize_t channels,
 ) noexcept nogil:
     """Share the gradients of one output row among the columns of its windows."""
-    cdef const int64_t* starts = grid.table + plane * grid.table_stride + grid.first[WIDTH]
+    cdef const int64_t* starts = starts_of(grid, plane, WIDTH)
     cdef const int64_t* stops = starts + grid.stops
     cdef Py_ssize_t j, column, channel, first, last, windows = grid.outputs[WIDTH]
     cdef double share

@@ -197,12 +197,15 @@ cdef inline bint run_job(
         work, job, job.plan.tiles, threads, job.cell_bytes + job.count_bytes + size * extra)
 
 
-cdef inline void* next_cells(
-    const Job* job, Py_ssize_t task, const void* array, size_t itemsize
-) noexcept nogil:
-    if task + 1 == job.plan.tiles or job.plan.tile_columns == 1:
-        return NULL
-    return <char*>array + tile_number(&job.plan, task + 1).cell * itemsize
+cdef inline Py_ssize_t next_cell(const Plan* plan, Py_ssize_t task) noexcept nogil:
+    """Return where the next tile's cells begin, or -1 if they are not to be prefetched."""
+    if task + 1 == plan.tiles or plan.tile_columns == 1:
+        return -1
+    return tile_number(plan, task + 1).cell
+
+
+cdef inline const void* at_cell(const void* array, Py_ssize_t cell, size_t itemsize) noexcept nogil:
+    return <char*>array + cell * itemsize if cell >= 0 else NULL
 
 
 cdef void* working_cells(
@@ -210,10 +213,11 @@ cdef void* working_cells(
 ) noexcept nogil:
     """Give `w` its buffers, and return the tile's cells, filled from the source."""
     cdef char* out = <char*>job.out + tile.cell * itemsize
+    cdef Py_ssize_t ahead = next_cell(&job.plan, task)
     w[0] = job.work
     w.counts, w.extra = <int64_t*>(own + job.cell_bytes), own + job.cell_bytes + job.count_bytes
-    w.read_next = next_cells(job, task, job.source, itemsize)
-    w.written_next = next_cells(job, task, job.out, itemsize) if tile.gapless else out
+    w.read_next = at_cell(job.source, ahead, itemsize)
+    w.written_next = at_cell(job.out, ahead, itemsize) if tile.gapless else out
     copy_cells(out if tile.gapless else own, <char*>job.source, tile, itemsize, False)
     return out if tile.gapless else own
 
@@ -324,7 +328,7 @@ def put_backward(
 cdef bint take_tile(const Job* job, Py_ssize_t task, number* own) noexcept nogil:
     cdef Tile tile = tile_number(&job.plan, task)
     cdef Work w = job.work
-    w.read_next = next_cells(job, task, job.source, sizeof(number))
+    w.read_next = at_cell(job.source, next_cell(&job.plan, task), sizeof(number))
     if job.cell_bytes:  # cut columns lie far apart in arr, so bring them together first
         copy_cells(<char*>own, <char*>job.source, &tile, sizeof(number), False)
         return move(GATHER, own, w, &tile)

@@ -6,11 +6,7 @@ from libc.stdint cimport INT32_MAX, int32_t, int64_t
 from floats cimport bfloat16, bits_double, bits_float, float16, from_float16, narrow
 from lanes cimport BFLOAT, FLOAT, SIGNED, UNSIGNED, Kind, word
 from sizes cimport Span, aligned, ceil_div
-from windows cimport DEPTH, HEIGHT, WIDTH, Grid, Lines, lines_under, window
-
-ctypedef fused place:  # a pixel's offset in its plane
-    int32_t
-    int64_t
+from windows cimport DEPTH, HEIGHT, WIDTH, Grid, Lines, lines_under, place, window
 
 cdef enum:
     SEGMENT = 2048  # elements of a line; longer ones are cut, which bounds the working memory

@@ -1,4 +1,4 @@
-# How every kernel shares its work among threads.
+# How the operators' kernels share their work among threads.
 from cpython.mem cimport PyMem_RawFree, PyMem_RawMalloc
 from cython.parallel cimport prange, threadid
 

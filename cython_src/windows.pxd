@@ -1,9 +1,13 @@
 # How the pooling kernels read a table of windows.
 #
 # Data has shape (planes, DEPTH, HEIGHT, WIDTH, channels). In 2-D, one of the three roles is absent.
-from libc.stdint cimport int64_t
+from libc.stdint cimport int32_t, int64_t
 
 from sizes cimport Span, share
+
+ctypedef fused place:  # a pixel's offset in its plane
+    int32_t
+    int64_t
 
 cdef enum:
     DEPTH, HEIGHT, WIDTH
@@ -47,10 +51,15 @@ cdef inline Grid grid_of(windows, int absent) except *:
     return grid
 
 
+cdef inline const int64_t* starts_of(const Grid* grid, Py_ssize_t plane, int role) noexcept nogil:
+    """Find the starts of an axis's windows. Their stops follow, `grid.stops` further on."""
+    return grid.table + plane * grid.table_stride + grid.first[role]
+
+
 cdef inline Span window(const Grid* grid, Py_ssize_t plane, int role, Py_ssize_t i) noexcept nogil:
     if role != WIDTH and grid.first[role] < 0:
         return Span(0, 1)
-    cdef const int64_t* start = grid.table + plane * grid.table_stride + grid.first[role] + i
+    cdef const int64_t* start = starts_of(grid, plane, role) + i
     return Span(start[0], start[grid.stops])
 
 
@@ -67,7 +76,7 @@ cdef inline void measure_windows(Grid* grid) noexcept nogil:
 
 
 cdef inline Py_ssize_t largest_window(const Grid* grid, Py_ssize_t plane, int role) noexcept nogil:
-    cdef const int64_t* starts = grid.table + plane * grid.table_stride + grid.first[role]
+    cdef const int64_t* starts = starts_of(grid, plane, role)
     cdef Py_ssize_t i, largest = 0
     for i in range(grid.outputs[role]):
         largest = max(largest, starts[grid.stops + i] - starts[i])

@@ -11,11 +11,17 @@ from opslab._dtypes import NUMBERS, checked
 from opslab.backends.protocol import Array, Backend, Shape
 
 
+def _is_ready(backend: Backend, x: Array, dtype: np.dtype, shape: Shape) -> bool:
+    """Tell whether a kernel can take ``x`` as it is."""
+    return x.dtype == dtype and x.shape == shape and backend.is_contiguous(x)
+
+
 def contiguous(backend: Backend, x: Array, dtype: np.dtype, shape: Shape | None = None) -> Array:
     """Return ``x`` as a contiguous array of this dtype and shape: a copy, unless it is one."""
-    if x.dtype == dtype and (shape is None or shape == x.shape) and backend.is_contiguous(x):
+    shape = x.shape if shape is None else shape
+    if _is_ready(backend, x, dtype, shape):
         return x
-    copy = backend.empty(x.shape if shape is None else shape, dtype)
+    copy = backend.empty(shape, dtype)
     backend.copy(copy, x)
     return copy
 
@@ -101,13 +107,11 @@ def elementwise(
     """
     first: Array = inputs[0]
     shape = first.shape
-    for x in inputs:
-        if x is not None and not (
-            x.dtype is dtype and x.shape == shape and backend.is_contiguous(x)
-        ):
-            break
-    else:
-        if out is None:  # the usual call, which has nothing to convert
+    if out is None:
+        for x in inputs:
+            if x is not None and not _is_ready(backend, x, dtype, shape):
+                break
+        else:  # the usual call, which has nothing to convert
             result = backend.empty(shape, dtype)
             kernel(result, *inputs)
             return backend.export(result)
@@ -121,7 +125,7 @@ def elementwise(
     vacant = out is None  # a new result can hold one converted input, which saves a temporary
     operands = []
     for x in inputs:
-        if x is None or (x.dtype == dtype and x.shape == shape and backend.is_contiguous(x)):
+        if x is None or _is_ready(backend, x, dtype, shape):
             operands.append(x)
         else:
             copy = result if vacant else backend.empty(shape, dtype)
