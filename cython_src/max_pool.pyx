@@ -20,6 +20,13 @@ from sizes cimport Span, aligned
 from threads cimport Worker, run_tasks
 from windows cimport DEPTH, WIDTH, Grid, Lines, grid_of, measure_windows, outputs_of
 
+cdef extern from "<fenv.h>" nogil:
+    ctypedef struct fenv_t:
+        pass
+    const fenv_t* FE_DFL_ENV
+    int fegetenv(fenv_t* environment)
+    int fesetenv(const fenv_t* environment)
+
 cdef struct Job:
     Results results
     const void* x
@@ -222,6 +229,9 @@ cdef bint pool_task(const Job* shared, Py_ssize_t task, word* memory) noexcept n
     if is_huge(grid) or not windows_fit(grid, SIDE):
         pool_exactly(job.results, x, grid, outputs_of(grid, task, job.plan.tasks), job.kind, own)
         return True
+    cdef fenv_t callers  # it may flush subnormals to zero, and a maximum must be exact
+    fegetenv(&callers)
+    fesetenv(FE_DFL_ENV)
     start_task(&job.plan, &own.batch, task)
     while next_batch(&job.plan, &own.batch):
         if sizeof(word) == 2 and job.kind == BFLOAT:
@@ -230,6 +240,7 @@ cdef bint pool_task(const Job* shared, Py_ssize_t task, word* memory) noexcept n
             pool_batch(job.results, x, &job.plan, own, FLOAT)
         else:
             pool_batch(job.results, x, &job.plan, own, integer_kind(job.kind))
+    fesetenv(&callers)
     return True
 
 

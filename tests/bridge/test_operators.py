@@ -139,6 +139,21 @@ def test_a_call_with_no_gradient_is_still_seen_by_traces_and_transforms():
         torch.vmap(bridge.exp)(torch.ones(2, 3))
 
 
+def test_max_pooling_is_exact_and_leaves_the_mode_alone_while_subnormals_are_flushed():
+    steps = np.random.default_rng(0).integers(1, 99, (20, 30, 30), np.int32)
+    due = opslab.fractional_max_pool2d(steps, 20, 2, 0.4)
+    subnormals = steps.view(np.float32)
+    if not torch.set_flush_denormal(True):
+        pytest.skip("this processor cannot flush subnormals")
+    try:
+        pooled = opslab.fractional_max_pool2d(subnormals, 20, 2, 0.4)
+        flushed = subnormals * np.float32(1)
+    finally:
+        torch.set_flush_denormal(False)
+    np.testing.assert_array_equal(pooled.view(np.int32), due)
+    assert not flushed.view(np.int32).any()
+
+
 def test_noise_gets_no_silent_zero_gradient():
     x, noise = -torch.ones(3, requires_grad=True), torch.full((3,), 0.5, requires_grad=True)
     with pytest.raises(NotImplementedError, match="noise"):
