@@ -7,6 +7,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from numpy.typing import ArrayLike, NDArray
 from PIL import Image, ImageOps
+from PIL.TiffImagePlugin import TiffImageFile
 
 Picture = str | os.PathLike[str] | Image.Image | ArrayLike
 
@@ -22,7 +23,7 @@ def load(picture: Picture) -> NDArray[Any]:
         with Image.open(os.path.expanduser(picture)) as opened:
             return load(opened)
     if isinstance(picture, Image.Image):
-        image = ImageOps.exif_transpose(picture)
+        image = _upright(picture)
         if not image.mode.startswith(("I", "F")):  # Pillow would clip these deep greys to 8 bits
             plain = "L" if image.mode in ("1", "L") else "RGB"
             image = image.convert("RGBA" if image.has_transparency_data else plain)
@@ -46,6 +47,18 @@ def load(picture: Picture) -> NDArray[Any]:
     if pixels.shape[2] in (2, 4):
         pixels = _on_white(pixels[..., :-1], pixels[..., -1:])
     return pixels[..., 0] if pixels.shape[2] == 1 else pixels
+
+
+def _upright(image: Image.Image) -> Image.Image:
+    """Decode `image`, and turn it as its orientation tag says."""
+    if isinstance(image, TiffImageFile):
+        # Given a name, Pillow maps the file, and cuts a sideways TIFF's rows at the wrong length.
+        name, image.filename = image.filename, ""
+        try:
+            image.load()
+        finally:
+            image.filename = name
+    return ImageOps.exif_transpose(image)
 
 
 def _on_white(colour: NDArray[Any], alpha: NDArray[Any]) -> NDArray[Any]:

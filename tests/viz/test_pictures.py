@@ -77,6 +77,34 @@ def test_a_pillow_image_and_its_file(name, tmp_path, shared_axes):
         assert_draws_like_grey(picture, shared_axes)
 
 
+# How each value of the orientation tag stores an upright picture.
+STORED = {
+    1: np.asarray,
+    2: np.fliplr,
+    3: lambda pixels: np.rot90(pixels, 2),
+    4: np.flipud,
+    5: lambda pixels: pixels.swapaxes(0, 1),
+    6: np.rot90,
+    7: lambda pixels: np.rot90(pixels, 2).swapaxes(0, 1),
+    8: lambda pixels: np.rot90(pixels, -1),
+}
+
+
+@pytest.mark.parametrize("orientation", STORED)
+@pytest.mark.parametrize(
+    ("name", "options"), [("a.tif", {}), ("a.tif", {"compression": "tiff_lzw"}), ("a.png", {})]
+)
+def test_every_orientation_is_read_upright(orientation, name, options, tmp_path):
+    exif, path = Image.Exif(), tmp_path / name
+    exif[ExifTags.Base.Orientation] = orientation
+    for pixels in (GREY, GREY.astype(np.uint16), RGB, np.dstack([RGB, OPAQUE])):
+        Image.fromarray(STORED[orientation](pixels)).save(path, exif=exif, **options)
+        with Image.open(path) as opened:
+            for picture in (path, opened, opened):
+                np.testing.assert_array_equal(np.atleast_3d(_picture.load(picture))[..., 0], GREY)
+            assert opened.filename == str(path)
+
+
 @pytest.mark.parametrize("name", ARRAYS)
 def test_an_array(name, shared_axes):
     assert_draws_like_grey(ARRAYS[name], shared_axes)
