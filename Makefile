@@ -3,7 +3,7 @@ PYTHON ?= python3
 PEERS ?= torch paddlepaddle jax
 BIN := .venv/bin
 STAMP := .venv/built
-KERNELS := setup.py $(wildcard cython_src/* cuda_src/include/*)
+KERNELS := setup.py $(wildcard cython_src/* cython_src/*/* cuda_src/include/*)
 
 .PHONY: lab test test-slow test-huge build peers lint bench notebooks sanitize release-check \
 	gpu-check gpu-rehearsal
@@ -38,7 +38,7 @@ peers: build
 lint: build
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
-	PATH="$(CURDIR)/$(BIN):$$PATH" cython-lint cython_src/*.pyx cython_src/*.pxd
+	PATH="$(CURDIR)/$(BIN):$$PATH" cython-lint cython_src/*/*.pyx cython_src/*/*.pxd
 	$(BIN)/mypy
 
 bench: build

@@ -1,5 +1,12 @@
 """Build the Cython kernels. The package's metadata is in pyproject.toml.
 
+Every ``cython_src/<folder>/<name>.pyx`` is compiled once for each instruction set, and
+``compiled.load("<folder>/<name>")`` imports the best. Comments in the file can change that::
+
+    # build: baseline avx2       only for these instruction sets
+    # flags: -funroll-loops      more flags for the compiler
+    # flags avx2: -mno-fma       the same, for one instruction set
+
 OPSLAB_OPENMP=0 or 1 turns threads off or on; OPSLAB_CHECKED=1 adds bounds checks and
 AddressSanitizer.
 """
@@ -7,9 +14,11 @@ AddressSanitizer.
 import copy
 import os
 import platform
+import re
 import shutil
 import subprocess
 import sys
+import sysconfig
 import tempfile
 from pathlib import Path
 
@@ -22,10 +31,9 @@ from setuptools.errors import CompileError, LinkError
 PACKAGE = "opslab.backends.cpu"
 CHECKED = os.environ.get("OPSLAB_CHECKED") == "1"
 C_FOLDER = Path("build", "c-checked" if CHECKED else "c")
+SOURCES = Path("cython_src")
+COMMON = SOURCES / "common"
 
-# Compiled once for each instruction set, from the same source. One is chosen at import.
-VECTORISED = ["scatter", "max_pool", "avg_pool", "pool_gradients", "rrelu", "exp", "convert"]
-PLAIN = ["regions", "machine"]
 AVX2 = ["-mavx2", "-mfma", "-mf16c", "-mbmi2"]
 AVX512 = [*AVX2, *(f"-mavx512{part}" for part in ("f", "bw", "dq", "vl"))]
 INSTRUCTION_SETS = {"baseline": []}
@@ -47,47 +55,47 @@ FLAGS = [
     "-DCYTHON_INLINE=inline __attribute__((always_inline))",
     "-DCYTHON_CCOMPLEX=0",  # the textbook complex product, as NumPy's and CUDA's are
 ]
-UNROLLING = {  # what gcc does not unroll by itself: Philox's ten rounds, and the shortest loops
-    "rrelu": ["--param=max-completely-peeled-insns=1000"],
-    "pool_gradients": ["-funroll-loops"],
-}
 SANITIZER = ["-fsanitize=address", "-fno-omit-frame-pointer", "-O1", "-g1"] if CHECKED else []
 
 
-def kernel(name: str, source: Path) -> Extension:
-    headers = [*Path("cython_src").glob("*.h"), *Path("cuda_src/include").glob("*.h")]
+def kernel(source: Path, name: str) -> Extension:
+    folders = [source.parent, COMMON, Path("cuda_src/include")]
     return Extension(
-        f"{PACKAGE}._{name}",
+        f"{PACKAGE}._{name.removeprefix('common_')}",
         [str(source)],
-        include_dirs=["cython_src", "cuda_src/include"],
-        depends=["setup.py", *map(str, headers)],
+        include_dirs=list(map(str, folders)),
+        depends=["setup.py", *(str(header) for folder in folders for header in folder.glob("*.h"))],
         extra_compile_args=FLAGS + SANITIZER,
         extra_link_args=SANITIZER,
         libraries=["m"],
     )
 
 
-def variant(extension: Extension, instruction_set: str) -> Extension:
-    """The same C file, with other flags, as ``cpu/<instruction set>/_<name>``."""
-    source = Path(extension.sources[0])
-    own_source = source.with_name(f"{source.stem}_{instruction_set}.c")  # for its own object file
-    shutil.copy2(source, own_source)
+def stated(source: Path, what: str) -> list[str]:
+    """The words of a file's ``# what: ...`` comments."""
+    return " ".join(re.findall(rf"^# {what}:(.*)", source.read_text("utf-8"), re.MULTILINE)).split()
+
+
+def variant(extension: Extension, source: Path, instruction_set: str) -> Extension:
+    """The same C file, with other flags: the baseline in ``cpu/``, the others a folder down."""
     own = copy.deepcopy(extension)
-    own.name = extension.name.replace(PACKAGE, f"{PACKAGE}.{instruction_set}")
-    own.sources = [str(own_source)]
-    own.extra_compile_args += INSTRUCTION_SETS[instruction_set] + UNROLLING.get(source.stem, [])
-    if source.stem == "scatter" and instruction_set != "baseline":
-        own.extra_compile_args += ["-mno-fma"]  # gcc 12 fuses complex products whatever it is told
+    own.extra_compile_args += INSTRUCTION_SETS[instruction_set]
+    own.extra_compile_args += stated(source, f"flags(?: {instruction_set})?")
+    if instruction_set != "baseline":
+        own.name = extension.name.replace(PACKAGE, f"{PACKAGE}.{instruction_set}")
+        own.sources = [extension.sources[0].removesuffix(".c") + f"_{instruction_set}.c"]
+        shutil.copy2(extension.sources[0], own.sources[0])  # for an object file of its own
     return own
 
 
 def extensions() -> list[Extension]:
-    shared = kernel("memoryviews", C_FOLDER / "_memoryviews.c")  # Cython's support code, once
     C_FOLDER.mkdir(parents=True, exist_ok=True)
-    translated = cythonize(
-        [kernel(name, Path("cython_src", f"{name}.pyx")) for name in VECTORISED + PLAIN] + [shared],
+    sources = sorted(SOURCES.glob("*/*.pyx"))
+    shared = kernel(C_FOLDER / "_memoryviews.c", "memoryviews")  # Cython's support code, once
+    *translated, shared = cythonize(
+        [*(kernel(source, f"{source.parent.name}_{source.stem}") for source in sources), shared],
         build_dir=str(C_FOLDER),
-        include_path=["cython_src"],
+        include_path=[str(COMMON)],
         shared_utility_qualified_name=shared.name,
         compiler_directives={
             "language_level": 3,
@@ -97,16 +105,12 @@ def extensions() -> list[Extension]:
             "cdivision": True,
         },
     )
-    built = []
-    for extension in translated:
-        family = extension.name.removeprefix(f"{PACKAGE}._")
-        if family in VECTORISED:
-            # Scatter is the slowest to compile and is bound by memory, so it stops at AVX2.
-            names = list(INSTRUCTION_SETS)[: 2 if family == "scatter" else None]
-            built += [variant(extension, name) for name in names]
-        else:
-            built.append(extension)
-    return built
+    return [shared] + [
+        variant(extension, source, name)
+        for source, extension in zip(sources, translated, strict=True)
+        for name in stated(source, "build") or INSTRUCTION_SETS
+        if name in INSTRUCTION_SETS
+    ]
 
 
 class BuildKernels(build_ext):
@@ -116,6 +120,16 @@ class BuildKernels(build_ext):
         super().finalize_options()
         self.parallel = self.parallel or os.cpu_count()
 
+    def run(self) -> None:
+        super().run()
+        # A module that is no longer built would still be loaded, in place of the one that is.
+        files = {Path(self.get_ext_filename(extension.name)) for extension in self.extensions}
+        suffix = sysconfig.get_config_var("EXT_SUFFIX")
+        root = Path() if self.inplace else Path(self.build_lib)
+        for file in root.glob(f"opslab/backends/cpu/**/*{suffix}"):
+            if file.relative_to(root) not in files:
+                file.unlink()
+
     def build_extensions(self) -> None:
         # On macOS a second OpenMP runtime beside PyTorch's can crash the process.
         wanted = os.environ.get("OPSLAB_OPENMP", "0" if sys.platform == "darwin" else "1") == "1"
@@ -124,7 +138,7 @@ class BuildKernels(build_ext):
                 extension.extra_compile_args = [*extension.extra_compile_args, "-fopenmp"]
                 extension.extra_link_args = [*extension.extra_link_args, "-fopenmp"]
         for extension in self.extensions:
-            if extension.name.endswith("._exp"):  # it promises accuracy, so it may use FMA
+            if "._exp_" in extension.name:  # it promises accuracy, so it may use FMA
                 extension.extra_compile_args = [*extension.extra_compile_args, self.fusing_flag()]
         super().build_extensions()
 

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 import opslab
-from opslab.backends.cpu import kernels
+from opslab.backends.cpu import elementwise, pooling, scatter
 from tests.robustness import workload
 
 
@@ -60,11 +60,12 @@ def test_kernels_release_the_gil(name, direction, switch_interval):
     op, args, options = workload.calls(workload.THREADED)[name]
     out, pullback = opslab.vjp(op, *args, **options)
     caller, stop = threading.get_ident(), threading.Event()
+    callers = {module.__file__ for module in (elementwise, pooling, scatter)}
 
     def watch():
         while not stop.wait(1e-5):
             code = sys._current_frames()[caller].f_code
-            if code.co_filename == kernels.__file__ and "windows" not in code.co_name:
+            if code.co_filename in callers and "windows" not in code.co_name:
                 return True
         return False
 

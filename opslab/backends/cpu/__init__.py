@@ -15,19 +15,15 @@ from opslab.backends.cpu.arrays import (
     zeros,
 )
 from opslab.backends.cpu.compiled import instruction_set
-from opslab.backends.cpu.kernels import (
+from opslab.backends.cpu.elementwise import exp, exp_backward, rrelu
+from opslab.backends.cpu.memory import empty
+from opslab.backends.cpu.pooling import (
     avg_pool,
     avg_pool_backward,
-    exp,
-    exp_backward,
     max_pool,
     max_pool_backward,
     pseudorandom_windows,
-    put,
-    put_backward,
-    rrelu,
-    take,
 )
-from opslab.backends.cpu.memory import empty
+from opslab.backends.cpu.scatter import put, put_backward, take
 
 short_masks = True

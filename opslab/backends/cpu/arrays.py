@@ -13,7 +13,7 @@ from opslab.backends.cpu.memory import empty
 from opslab.backends.cpu.threads import threads_for
 from opslab.backends.protocol import Shape, on_gpu
 
-_convert = load("convert")
+_convert = load("common/convert")
 _LARGE = 1 << 16  # elements; smaller copies are left to NumPy
 _TILE = 64
 

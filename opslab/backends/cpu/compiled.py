@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-import importlib
+import importlib.util
 import os
 from types import ModuleType
 
@@ -11,12 +11,15 @@ import numpy as np
 from opslab._dtypes import COMPLEX128
 from opslab.backends.cpu._machine import instruction_sets
 
-_INSTRUCTION_SET: str = os.environ.get("OPSLAB_CPU") or instruction_sets[-1]
-if _INSTRUCTION_SET not in instruction_sets:
+_CHOICE: str = os.environ.get("OPSLAB_CPU") or instruction_sets[-1]
+if _CHOICE not in ("plain", *instruction_sets):
     raise ImportError(
-        f"OPSLAB_CPU={_INSTRUCTION_SET} is no instruction set that this processor runs; "
-        f"choose from {', '.join(instruction_sets)}, or leave it unset"
+        f"OPSLAB_CPU={_CHOICE} is no instruction set that this processor runs; "
+        f"choose from plain, {', '.join(instruction_sets)}, or leave it unset"
     )
+
+# Whether to leave every case to its family's plain kernel, and take no fast path.
+PLAIN = _CHOICE == "plain"
 
 # The types as which arrays reach memoryviews, which know neither 16-bit floats nor bool.
 CARRIERS: dict[str, np.dtype] = {
@@ -28,15 +31,17 @@ BY_SIZE = {size: np.dtype(f"i{size}") for size in (1, 2, 4, 8)} | {16: COMPLEX12
 
 
 def instruction_set() -> str:
-    """Return the kernels' instruction set: "baseline", "avx2" or "avx512"."""
-    return _INSTRUCTION_SET
+    """Return the kernels in use: "plain", "baseline", "avx2" or "avx512"."""
+    return _CHOICE
 
 
-def load(family: str) -> ModuleType:
-    """Import one family of kernels, as compiled for the instruction set in use."""
-    # Scatter has no AVX-512 build: see setup.py.
-    folder = "avx2" if (family, _INSTRUCTION_SET) == ("scatter", "avx512") else _INSTRUCTION_SET
-    return importlib.import_module(f"opslab.backends.cpu.{folder}._{family}")
+def load(source: str) -> ModuleType:
+    """Import ``cython_src/<source>.pyx``, in the best of its builds that may run here."""
+    module = "_" + source.removeprefix("common/").replace("/", "_")
+    allowed = instruction_sets[: None if PLAIN else instruction_sets.index(_CHOICE) + 1]
+    builds = [f"{__package__}.{name}.{module}" for name in reversed(allowed[1:])]
+    best = next(filter(importlib.util.find_spec, builds), f"{__package__}.{module}")
+    return importlib.import_module(best)
 
 
 def flat(x: np.ndarray | None) -> np.ndarray | None:

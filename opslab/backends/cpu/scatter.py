@@ -1,95 +1,17 @@
-"""The CPU back end's kernel calls: flatten the arrays, choose a thread count, and go to Cython."""
+"""The calls of the scatter kernels: flatten the arrays, choose a thread count, and go."""
 
 from __future__ import annotations
 
-import functools
-from collections.abc import Sequence
-
 import numpy as np
 
-from opslab._dtypes import COMPLEX64, COMPLEX128, FLOAT32, FLOAT64
-from opslab.backends.cpu import _regions  # type: ignore[attr-defined]
 from opslab.backends.cpu.arrays import copy
-from opslab.backends.cpu.compiled import flat, items, load
+from opslab.backends.cpu.compiled import flat, load
 from opslab.backends.cpu.threads import threads_for
 from opslab.backends.lanes import Dim, Lanes, lanes_of
-from opslab.backends.protocol import Shape, Slopes, Windows
 
-_rrelu, _exp, _scatter = load("rrelu"), load("exp"), load("scatter")
-_max_pool, _avg_pool, _gradients = load("max_pool"), load("avg_pool"), load("pool_gradients")
+_scatter = load("scatter/scatter")
 
 _NEUTRAL = {"amin": np.inf, "amax": -np.inf}
-_PARTS: dict[np.dtype, np.dtype] = {COMPLEX64: FLOAT32, COMPLEX128: FLOAT64}
-
-
-@functools.cache
-def _kind(dtype: np.dtype) -> int:
-    """Tell pooling what a dtype's bits mean: a `Kind` of ``lanes.pxd``."""
-    return 3 if dtype.name == "bfloat16" else {"i": 0, "u": 1, "b": 1, "f": 2}[dtype.kind]
-
-
-def rrelu(
-    out: np.ndarray,
-    x: np.ndarray,
-    grad: np.ndarray | None,
-    given: np.ndarray | None,
-    slopes: Slopes,
-    noise: np.ndarray | None,
-) -> None:
-    threads = threads_for(x.size)
-    _rrelu.rrelu(flat(out), flat(x), flat(grad), flat(given), flat(noise), slopes, threads)
-
-
-def exp(out: np.ndarray, x: np.ndarray, minus_one: bool, grad: np.ndarray | None = None) -> None:
-    part = _PARTS.get(x.dtype)
-    if part is None:
-        _exp.exp_real(flat(out), flat(x), flat(grad), minus_one, threads_for(x.size))
-    else:
-        grad = None if grad is None else grad.ravel().view(part)
-        pairs = out.ravel().view(part), x.ravel().view(part)
-        _exp.exp_complex(*pairs, grad, minus_one, threads_for(4 * x.size))
-
-
-def exp_backward(out: np.ndarray, x: np.ndarray, grad: np.ndarray) -> None:
-    exp(out, x, False, grad)
-
-
-def pseudorandom_windows(
-    table: np.ndarray,
-    u: np.ndarray,
-    lengths: Shape,
-    counts: Shape,
-    kernels: Sequence[int],
-    overlapping: bool,
-) -> None:
-    """Fill a table of windows. Regions are drawn on the host for both back ends."""
-    threads = threads_for(table.size)
-    _regions.pseudorandom_windows(table, u, lengths, counts, kernels, overlapping, threads)
-
-
-def max_pool(out: np.ndarray, mask: np.ndarray | None, x: np.ndarray, windows: Windows) -> None:
-    if out.size:
-        kind = _kind(x.dtype)
-        _max_pool.max_pool(items(out), flat(mask), items(x), windows, kind, threads_for(x.size))
-
-
-def max_pool_backward(
-    out: np.ndarray, grad: np.ndarray, mask: np.ndarray, windows: Windows
-) -> None:
-    if out.size:
-        threads = threads_for(out.size)
-        _gradients.max_pool_backward(flat(out), flat(grad), flat(mask), windows, threads)
-
-
-def avg_pool(out: np.ndarray, x: np.ndarray, windows: Windows) -> None:
-    if out.size:
-        result = out.ravel().view(np.int8)
-        _avg_pool.avg_pool(items(x), result, windows, _kind(x.dtype), threads_for(x.size))
-
-
-def avg_pool_backward(out: np.ndarray, grad: np.ndarray, windows: Windows) -> None:
-    if out.size:
-        _gradients.avg_pool_backward(flat(out), flat(grad), windows, threads_for(out.size))
 
 
 def put(

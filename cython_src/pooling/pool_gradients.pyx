@@ -1,3 +1,4 @@
+# flags: -funroll-loops
 """The gradients of pooling, a band of the input at a time. bands.pxd has the plan."""
 from libc.stdint cimport int32_t, int64_t
 from libc.string cimport memset

@@ -1,3 +1,4 @@
+# build: baseline
 """The pseudorandom windows of fractional pooling, in float32 as Paddle computes them."""
 from libc.stdint cimport int64_t
 

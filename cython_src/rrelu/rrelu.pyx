@@ -1,3 +1,4 @@
+# flags: --param=max-completely-peeled-insns=1000
 """RReLU, a block at a time: make the slopes in a small buffer, then multiply."""
 from libc.stdint cimport uint32_t, uint64_t
 

@@ -1,3 +1,6 @@
+# build: baseline avx2
+# flags avx2: -mno-fma
+# (gcc 12 fuses complex products whatever else it is told.)
 """Scatter and gather. Each is a few sweeps over a tile's positions, while its cells are in cache.
 
 tiles.pxd cuts the work into tiles, steps.pxd has the steps, and sweeps.pxd their loops.

@@ -1,3 +1,4 @@
+# build: baseline
 """What this processor and this build can do."""
 
 cdef extern from *:
