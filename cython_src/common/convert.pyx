@@ -37,6 +37,18 @@ def from_float32(half[::1] out, const float[::1] x, int threads):
         narrow(&out[block * BLOCK], &x[block * BLOCK], min(BLOCK, size - block * BLOCK))
 
 
+cdef inline void shorten(int32_t* out, const int64_t* x, Py_ssize_t n) noexcept nogil:
+    cdef Py_ssize_t i
+    for i in range(n):
+        out[i] = <int32_t>x[i]
+
+
+def to_int32(int32_t[::1] out, const int64_t[::1] x, int threads):
+    cdef Py_ssize_t block, size = x.shape[0]
+    for block in prange(ceil_div(size, BLOCK), nogil=True, num_threads=threads):
+        shorten(&out[block * BLOCK], &x[block * BLOCK], min(BLOCK, size - block * BLOCK))
+
+
 def copy_bytes(int8_t[::1] out, const int8_t[::1] x, int threads):
     """Copy on several threads; with None for x, write zeros."""
     cdef Py_ssize_t block, size = out.shape[0]

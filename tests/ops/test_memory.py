@@ -35,7 +35,7 @@ def test_memory_that_anything_refers_to_is_left_alone(hold):
 
 
 def test_no_more_than_the_limit_is_kept_and_all_of_it_can_be_released(monkeypatch):
-    monkeypatch.setattr(memory, "MOST_IDLE", 4 * X.nbytes)
+    monkeypatch.setattr(memory, "MOST_KEPT", 4 * X.nbytes)
     tracemalloc.start()
     results = [opslab.exp(X) for _ in range(10)]
     del results
@@ -68,5 +68,12 @@ def test_no_more_than_the_limit_is_kept_and_all_of_it_can_be_released(monkeypatc
 def test_large_copies_of_any_layout_equal_numpys(lay_out, dtype):
     x = lay_out(np.random.default_rng(0).integers(0, 200, (13, 71, 190)).astype(dtype))
     copy = np.empty(x.shape, dtype)
+    opslab.backends.cpu.copy(copy, x)
+    np.testing.assert_array_equal(copy, x)
+
+
+def test_a_large_copy_narrows_indices():
+    x = np.random.default_rng(0).integers(-(2**31), 2**31, (3, 70_001))
+    copy = np.empty(x.shape, np.int32)
     opslab.backends.cpu.copy(copy, x)
     np.testing.assert_array_equal(copy, x)

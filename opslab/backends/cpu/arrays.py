@@ -94,6 +94,8 @@ def _fast_copy(out: np.ndarray, x: np.ndarray) -> bool:
             _convert.to_float32(flat(out), flat(x), threads)
         elif x.dtype == FLOAT32 and out.dtype in HALVES:
             _convert.from_float32(flat(out), flat(x), threads)
+        elif x.dtype == np.int64 and out.dtype == np.int32:
+            _convert.to_int32(flat(out), flat(x), threads)
         else:
             return False
         return True

@@ -21,12 +21,24 @@ def rrelu(
     given: np.ndarray | None,
     slopes: Slopes,
     noise: np.ndarray | None,
+    negative: np.ndarray | None = None,
 ) -> None:
+    if x.dtype == bool:
+        x = -x.astype(out.dtype)
+    if negative is not None:
+        with np.errstate(invalid="ignore"):
+            np.less(x, 0, out=negative)
     threads = threads_for(x.size)
     _rrelu.rrelu(flat(out), flat(x), flat(grad), flat(given), flat(noise), slopes, threads)
 
 
-def exp(out: np.ndarray, x: np.ndarray, minus_one: bool, grad: np.ndarray | None = None) -> None:
+def exp(out: np.ndarray, x: np.ndarray, minus_one: bool, kept: np.ndarray | None = None) -> None:
+    if kept is not None:
+        kept[...] = x
+    _times_exp(out, x, minus_one, None)
+
+
+def _times_exp(out: np.ndarray, x: np.ndarray, minus_one: bool, grad: np.ndarray | None) -> None:
     part = _PARTS.get(x.dtype)
     if part is None:
         _exp.exp_real(flat(out), flat(x), flat(grad), minus_one, threads_for(x.size))
@@ -37,4 +49,4 @@ def exp(out: np.ndarray, x: np.ndarray, minus_one: bool, grad: np.ndarray | None
 
 
 def exp_backward(out: np.ndarray, x: np.ndarray, grad: np.ndarray) -> None:
-    exp(out, x, False, grad)
+    _times_exp(out, x, False, grad)

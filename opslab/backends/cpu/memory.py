@@ -1,7 +1,10 @@
 """Memory for results, reused once nothing refers to it.
 
 Fresh pages can cost more than the kernel that fills them, since the system must map and clear each
-one. So the blocks of large arrays that have been dropped are kept, up to a limit, for later calls.
+one. So the blocks of the latest large results are remembered, up to a limit, and one whose array
+has been dropped serves again.
+
+Nothing runs when an array is dropped. Python would swallow a Ctrl-C that came during such code.
 """
 
 from __future__ import annotations
@@ -14,24 +17,25 @@ import numpy as np
 from opslab.backends.protocol import Shape
 
 SMALLEST = 1 << 18  # bytes; malloc reuses smaller blocks by itself
-MOST_IDLE = 1 << 28  # bytes, in all
+MOST_KEPT = 1 << 28  # bytes, in all
+_MOST_BLOCKS = 32
 _CACHE_LINE = 64
 
-# By id, oldest first. Each step on these is one dict operation, so they need no lock, which a
-# finaliser or a fork could leave held.
-_idle: dict[int, np.ndarray] = {}
-_lent: dict[int, tuple[weakref.ref[np.ndarray], np.ndarray]] = {}
+# Each block with a watch on the array that it was lent to, by the watch's id, oldest first. Every
+# step on this is one dict operation, so it needs no lock, which a fork could leave held. A block
+# that is forgotten, at whatever step, is freed with its array.
+_kept: dict[int, tuple[weakref.ref[np.ndarray], np.ndarray]] = {}
 
 
 def empty(shape: Shape, dtype: np.dtype) -> np.ndarray:
     size = math.prod(shape) * dtype.itemsize
-    if not SMALLEST <= size <= MOST_IDLE // 2:
+    if not SMALLEST <= size <= MOST_KEPT // 2:
         return np.empty(shape, dtype)
     block = _block_of(size)
     # Every view of `owner` keeps it alive: NumPy follows bases no further than the memoryview.
     owner = np.frombuffer(block.data, np.uint8, size)
-    watch = weakref.ref(owner, _keep)
-    _lent[id(watch)] = watch, block
+    watch = weakref.ref(owner)
+    _kept[id(watch)] = watch, block
     return owner.view(dtype).reshape(shape)
 
 
@@ -48,22 +52,18 @@ def release_memory() -> None:
     >>> import opslab
     >>> opslab.release_memory()
     """
-    _idle.clear()
+    _kept.clear()
 
 
 def _block_of(size: int) -> np.ndarray:
-    for key, block in reversed(_idle.copy().items()):  # the newest may still be in cache
-        if size <= block.size <= size + size // 8 and _idle.pop(key, None) is not None:
+    newest_first = list(reversed(_kept.copy().items()))  # the newest may still be in cache
+    for key, (watch, block) in newest_first:
+        if size <= block.size <= size + size // 8 and watch() is None and _kept.pop(key, None):
             return block
+    total = size + _CACHE_LINE
+    for count, (key, (_, block)) in enumerate(newest_first, 2):
+        total += block.size + _CACHE_LINE
+        if total > MOST_KEPT or count > _MOST_BLOCKS:
+            _kept.pop(key, None)
     memory = np.empty(size + _CACHE_LINE, np.uint8)
     return memory[-memory.ctypes.data % _CACHE_LINE :][:size]
-
-
-def _keep(watch: weakref.ref[np.ndarray]) -> None:
-    block = _lent.pop(id(watch))[1]
-    _idle[id(block)] = block
-    kept = 0
-    for count, (key, idle) in enumerate(reversed(_idle.copy().items())):
-        kept += idle.size + _CACHE_LINE
-        if kept > MOST_IDLE or count >= 32:
-            _idle.pop(key, None)
