@@ -4,6 +4,7 @@ from collections.abc import Callable
 from math import isqrt
 from typing import Any, Literal
 
+import matplotlib.pyplot as plt
 import ml_dtypes
 import numpy as np
 from matplotlib import colormaps
@@ -13,6 +14,8 @@ from matplotlib.colors import ListedColormap, LogNorm, Normalize, to_rgb
 from numpy.typing import ArrayLike, NDArray
 
 from opslab.viz import _style as st
+from opslab.viz._arrays import Choice, host, locate
+from opslab.viz._picture import Colours
 
 Function = Callable[[Any], ArrayLike]
 Part = Literal["modulus", "real", "imag"]
@@ -31,6 +34,8 @@ def domain_coloring(
     pixels: int = 300,
     title: str = "",
     key: bool = True,
+    plane: Choice = None,
+    cmap: Colours = None,
     ax: Axes | None = None,
 ) -> Axes:
     """Paint each point z of the plane by the value w = f(z).
@@ -40,7 +45,7 @@ def domain_coloring(
 
     Parameters
     ----------
-    function : callable or 2-D array_like
+    function : callable or array_like
         f, which takes a complex array. Or its values on an even grid, with the first row at the
         lowest imaginary part; a large grid is thinned, and the title says so.
     real, imag : (float, float)
@@ -50,6 +55,10 @@ def domain_coloring(
     title : str, optional
     key : bool
         Whether to add the colour bar.
+    plane : int or sequence of int, optional
+        Which grid of a batch: its number, counting in C order, or its index.
+    cmap : str or Colormap, optional
+        The colours of the angles. A cyclic map suits them.
     ax : Axes, optional
 
     Examples
@@ -60,21 +69,24 @@ def domain_coloring(
         raise ValueError(f"real and imag must be finite (low, high) pairs, got {real} and {imag}")
     if not 2 <= pixels <= 4000:
         raise ValueError(f"pixels must be from 2 to 4000, got {pixels}")
+    phases = plt.get_cmap(cmap or PHASES)
     with np.errstate(all="ignore"):
         if callable(function):
             z = np.linspace(*real, pixels) + 1j * np.linspace(*imag, pixels)[:, None]
-            w = np.broadcast_to(function(z), z.shape)
+            w = np.broadcast_to(host(function(z), "f(z)"), z.shape)
         else:
-            w = np.asarray(function)
-            if w.ndim != 2 or w.size == 0:
+            w = host(function, "function")
+            if w.ndim < 2 or w.size == 0:
                 raise ValueError(f"values must form a 2-D grid, got shape {w.shape}")
+            place = locate(w.shape, plane, (-2, -1))
+            w, title = place.take(w), f"{title} {place.name()}".strip()
             down, across = (-(-n // _MOST_PIXELS) for n in w.shape)
             if max(down, across) > 1:
                 title = f"{title} (one row in {down}, one column in {across})".lstrip()
             w = w[::down, ::across]
         w = w.astype(complex)
         band = np.nan_to_num(np.log2(abs(w)) % 1)
-        colors = PHASES(np.angle(w) / (2 * np.pi) + 0.5)[..., :3] * (0.78 + 0.22 * band[..., None])
+        colors = phases(np.angle(w) / (2 * np.pi) + 0.5)[..., :3] * (0.78 + 0.22 * band[..., None])
     colors[~np.isfinite(w)] = to_rgb(st.HIGHLIGHT)
 
     ax = st.panel(ax, (4.6, 3.8))
@@ -82,7 +94,7 @@ def domain_coloring(
     ax.imshow(picture, origin="lower", extent=(*real, *imag), aspect="auto", interpolation="none")
     st.label(ax, title, "real part of z", "imaginary part of z")
     if key:
-        bar = st.colorbar(ax, ScalarMappable(Normalize(-np.pi, np.pi), PHASES), "angle of f(z)")
+        bar = st.colorbar(ax, ScalarMappable(Normalize(-np.pi, np.pi), phases), "angle of f(z)")
         bar.set_ticks([-np.pi, 0, np.pi], labels=["\N{MINUS SIGN}π", "0", "π"])
     return ax
 
@@ -93,7 +105,7 @@ def ulps(got: ArrayLike, exact: ArrayLike, part: Part = "modulus") -> NDArray[np
     >>> ulps(np.float32(1) + np.float32(2**-22), 1.0)
     array(2.)
     """
-    got, exact = np.asarray(got), np.asarray(exact)
+    got, exact = host(got, "got"), host(exact, "exact")
     if part not in ("modulus", "real", "imag"):
         raise ValueError(f"part must be 'modulus', 'real' or 'imag', got {part!r}")
     if got.dtype.kind in "biu":
@@ -118,6 +130,7 @@ def ulp_error(
     part: Part = "modulus",
     most: float | None = None,
     title: str = "",
+    cmap: Colours = None,
     ax: Axes | None = None,
 ) -> Axes:
     """Plot a function's error in ULPs: along a line for real `x`, as a map for complex `x`.
@@ -130,10 +143,11 @@ def ulp_error(
     Parameters
     ----------
     function : callable or array_like
-        The function to judge, or its values at `x`. Their dtype sets the size of a ULP.
+        The function to judge, which gets a tensor or device array as it is, or its values at
+        `x`. Their dtype sets the size of a ULP.
     exact : callable or array_like
-        The yardstick. A callable gets `x` in a wider dtype: double precision for single or less,
-        and ``np.longdouble`` (which some platforms make no wider) for double.
+        The yardstick. A callable gets `x` as a NumPy array of a wider dtype: double precision for
+        single or less, and ``np.longdouble`` (which some platforms make no wider) for double.
     x : array_like
         The points, of any shape. Those that are not finite are left out, and the title says so.
     part : {"modulus", "real", "imag"}
@@ -141,6 +155,8 @@ def ulp_error(
     most : float, optional
         The top of the scale. Larger errors, infinite ones too, are drawn at the top.
     title : str, optional
+    cmap : str or Colormap, optional
+        The colours of a map.
     ax : Axes, optional
 
     Examples
@@ -148,10 +164,11 @@ def ulp_error(
     >>> x = np.geomspace(1e-6, 1, 500, dtype=np.float32)
     >>> ax = ulp_error(lambda x: np.exp(x) - 1, np.expm1, x)
     """
-    x = np.asarray(x)
+    own, x = x, host(x)
     with np.errstate(all="ignore"):
-        got = function(x) if callable(function) else function
+        got = function(own if hasattr(own, "dtype") else x) if callable(function) else function
         right = exact(_widened(x)) if callable(exact) else exact
+    got, right = host(got, "function"), host(right, "exact")
     if not np.shape(got) == np.shape(right) == x.shape:
         raise ValueError(
             f"function and exact must give one value per point of x, {x.shape}; "
@@ -176,8 +193,9 @@ def ulp_error(
         row, down = _binned(points.imag, bins, ax.set_yscale)
         worst = np.full((len(down) - 1, len(across) - 1), np.nan)
         np.fmax.at(worst, (row, column), error)
-        colors = st.ramp(st.WRONG).with_extremes(bad=st.tint(st.MUTED))
+        colors = plt.get_cmap(cmap or st.ramp(st.WRONG)).with_extremes(bad=st.tint(st.MUTED))
         mesh = ax.pcolormesh(across, down, worst, norm=LogNorm(0.5, most), cmap=colors)
+        mesh.set_rasterized(True)  # as vectors, 90,000 cells would swell a PDF
         st.colorbar(ax, mesh, "error (ULP)")
         st.label(ax, title, "real part of z", "imaginary part of z")
     else:
@@ -187,7 +205,7 @@ def ulp_error(
         is_worst = error == worst[column]
         place[column[is_worst]] = points[is_worst]
         ax.plot(place, worst, ".", color=st.WRONG, markersize=3)
-        ax.axhline(0.5, color=st.INK, lw=1, ls="--", label="limit of perfect rounding")
+        ax.axhline(0.5, color=st.ink(), lw=1, ls="--", label="limit of perfect rounding")
         ax.set(yscale="log", ylim=(_LEAST_ULP / 2, 2 * most))
         st.legend(ax, frameon=True, edgecolor="none")
         st.label(ax, title, "x", "error (ULP)")

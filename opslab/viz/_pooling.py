@@ -1,22 +1,27 @@
-"""Fractional pooling's windows along one axis, and on a picture."""
+"""Fractional pooling's windows along one axis, and on a signal, a picture or a volume."""
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
-from matplotlib.collections import LineCollection, PolyCollection
+from matplotlib.collections import PolyCollection
 from matplotlib.ticker import PercentFormatter
 from numpy.typing import NDArray
 
 import opslab
-from opslab.viz import _picture
+from opslab._checks import integer
+from opslab.viz import _closeup, _picture, _windows
 from opslab.viz import _style as st
-from opslab.viz._picture import Picture
+from opslab.viz._arrays import Choice, Place, locate
+from opslab.viz._closeup import Box
+from opslab.viz._picture import Colours, Picture
 
 GRAHAM_RATIO = 2**-0.5
 _MOST_STEPS = 40
-_MOST_WINDOWS_A_SIDE = 14
 _MOST_PIXELS_A_SIDE = 96
+# By rank: how many windows a side are still shown whole, and how many a close-up has.
+_WINDOWS_A_SIDE = {1: (80, 40), 2: (40, 14), 3: (24, 12)}
 
 
 def pooling_sequence(
@@ -25,6 +30,8 @@ def pooling_sequence(
     kernel_size: int | None = None,
     random_u: float | None = None,
     *,
+    plane: Choice = None,
+    axes: Choice = None,
     ax: Axes | None = None,
     **options: Any,
 ) -> Axes:
@@ -37,6 +44,8 @@ def pooling_sequence(
     output_size, kernel_size, random_u, **options
         As for `opslab.pooling_regions`, or ``regions=``, whose last axis is drawn. With no size
         at all, ``output_ratio`` is 1/√2. Only the first 40 windows are drawn.
+    plane, axes
+        As for `pooling_regions`.
     ax : matplotlib.axes.Axes, optional
         Where to draw.
 
@@ -49,9 +58,17 @@ def pooling_sequence(
     >>> pooling_sequence(25, 18, random_u=0.3).get_title("left")
     '25 → 18, u = 0.3'
     """
-    length = isinstance(input_size, int | float | np.number)
-    size = (input_size,) if length else _picture.load(input_size).shape[1:2]
+    if isinstance(input_size, int | float | np.number):
+        size: tuple[Any, ...] = (input_size,)
+    else:
+        values = _picture.array(input_size)
+        rank = min(values.ndim, 2) if axes is None else np.size(axes)
+        size = (values.shape[locate(values.shape, None, axes, rank, colour=True).axes[-1]],)
     regions = _regions(size, output_size, kernel_size, random_u, **options)
+    if regions.input_size[-1:] != size:
+        raise ValueError(f"regions are for size {regions.input_size}, not {size}")
+    own = locate((*regions.planes, 1), plane if regions.planes else None, rank=1).fixed
+    regions = _windows.plane_at(regions, tuple(own.values()))
     n, m = regions.input_size[-1], regions.output_size[-1]
     starts, stops = regions.starts[-1][:_MOST_STEPS], regions.stops[-1][:_MOST_STEPS]
     title = f"{n} → {m}" + (f", u = {random_u:.3g}" if isinstance(random_u, float) else "")
@@ -66,7 +83,7 @@ def pooling_sequence(
     lengths = stops - starts
     fills = np.where(lengths > np.median(np.unique(lengths)), st.RANDOM, st.tint(st.RANDOM, 0.35))
     ax.add_collection(PolyCollection(steps, fc=fills.tolist(), ec=st.shade(st.RANDOM), lw=0.8))
-    ax.plot([0, n], [0, m], ":", color=st.INK, lw=1, label="even spacing")
+    ax.plot([0, n], [0, m], ":", color=st.ink(), lw=1, label="even spacing")
     ax.set(xlim=(0, n if len(starts) == m else stops.max()), ylim=(0, len(starts)))
     st.whole_ticks(ax)
     st.label(ax, title, "input position", "window")
@@ -80,24 +97,39 @@ def pooling_regions(
     kernel_size: Any = None,
     random_u: Any = None,
     *,
-    centre: tuple[int, int] | None = None,
+    centre: Choice = None,
+    span: int | None = None,
+    plane: Choice = None,
+    axes: Choice = None,
+    cmap: Colours = None,
     ax: Axes | None = None,
     **options: Any,
 ) -> Axes:
-    """Draw the windows on a picture, with a dot on each window's brightest pixel.
+    """Draw the windows on a picture, a signal or a volume, with a dot on each window's winner.
 
-    The bars above and on the left are the windows of each axis. Where there are more than 14 a
-    side, the figure shows those around `centre`, and a thumbnail says where that is.
+    The bars in the margin are the windows of each axis. A picture with over 40 windows a side is
+    shown close up, beside the whole of it and its pooled result. A volume is shown as the three
+    slabs, each one window thick, that meet at `centre`.
 
     Parameters
     ----------
     picture : path, PIL.Image.Image or array_like
-        Grey or colour, of any depth and size, with the channels first or last.
+        Grey or colour, of any depth and size, with the channels first or last; or a batch of
+        feature maps. It is pooled along one axis or three if `axes`, ``regions`` or a size names
+        so many.
     output_size, kernel_size, random_u, **options
         As for `opslab.pooling_regions`, or ``regions=``. With no size at all, ``output_ratio``
         is 1/√2.
     centre : (row, column), optional
-        The pixel to look at. By default, the middle one.
+        The position to look at. By default, where there is the most detail.
+    span : int, optional
+        How many elements a side the close-up has.
+    plane : int or sequence of int, optional
+        Which picture or map of a batch: its number, counting in C order, or its index.
+    axes : int or sequence of int, optional
+        The pooled axes, as for the operators.
+    cmap : str or Colormap, optional
+        The colours for data that has none.
     ax : matplotlib.axes.Axes, optional
         Where to draw.
 
@@ -110,32 +142,34 @@ def pooling_regions(
     >>> pooling_regions(np.eye(12), 8, random_u=0.3).get_title("left")
     '12 by 12 → 8 by 8'
     """
-    pixels = _picture.load(picture)
-    regions = _regions(pixels.shape[:2], output_size, kernel_size, random_u, **options)
-    nearest = [
-        np.sort(np.argsort(abs(starts + stops - 2 * at), kind="stable")[:_MOST_WINDOWS_A_SIDE])
-        for starts, stops, at in zip(
-            regions.starts, regions.stops, _centre(pixels, centre), strict=True
-        )
-    ]
-    crop, local = _cut(regions, nearest)
-    rows, columns = _winners(_picture.brightness(pixels[crop]), local)
-    top, left = crop[0].start, crop[1].start
+    pixels, place, draw = _prepare(
+        picture, plane, axes, output_size, kernel_size, random_u, options
+    )
+    regions, rank = draw(), len(place.axes)
+    light = _picture.brightness(pixels, rank)
+    spans = _windows.spans(regions, *_WINDOWS_A_SIDE[rank])
+    box = _closeup.frame(light, spans if span is None else integer(span, "span", 1), centre)
+    notes = ["cropped"] * (_closeup.sides(box) != light.shape)
 
-    title = "{} by {} → {} by {}".format(*regions.input_size, *regions.output_size)
-    cropped = local.output_size != regions.output_size
-    ax = st.panel(ax, (6.8 if cropped else 5.0, 4.6))
-    if cropped:
-        title += " (cropped)"
-        _locator(ax, pixels, crop)
-    view = crop if cropped else np.s_[0:, 0:]
-    _picture.show(ax, pixels[view], _picture.levels(pixels), (view[0].start, view[1].start))
-    _draw_windows(ax, local, top, left)
-    size = min(6, 0.22 * ax.bbox.height / ax.figure.dpi * 72 / max(local.output_size))
-    dots: dict[str, Any] = {"ms": size, "mfc": st.HIGHLIGHT, "mec": st.INK, "mew": 0.5}
-    ax.plot(left + columns + 0.5, top + rows + 0.5, "o", scalex=False, scaley=False, **dots)
-    st.whole_ticks(ax)
-    st.label(ax, title, "column", "row")
+    if rank == 1:
+        ax = st.panel(ax, (7.5, 3.4))
+        _on_signal(ax, light, regions, box)
+    elif rank == 2:
+        context = bool(notes) or max(light.shape) > _MOST_PIXELS_A_SIDE
+        ax = st.panel(ax, (8.5, 4.6) if context else (5.0, 4.6))
+        notes += ["contrast raised"] * _closeup.show(ax, pixels, box, cmap)
+        dots = _windows.winners(light, regions, box)
+        _windows.on_picture(ax, _windows.touching(regions, box), box, dots, 0.5 if context else 1)
+        st.whole_ticks(ax)
+        if context:
+            _add_whole_and_pooled(ax, pixels, regions, box if notes else None, cmap)
+    else:
+        ax = st.panel(ax, (6.4, 6.2))
+        middle = [(side.start + side.stop) // 2 for side in box] if centre is None else centre
+        _on_volume(ax, light, regions, box, middle, cmap)
+    sizes = (" by ".join(map(str, size)) for size in (regions.input_size, regions.output_size))
+    names = {1: ("position", "value"), 2: ("column", "row"), 3: ()}[rank]
+    st.label(ax, _title(place, " → ".join(sizes), notes), *names)
     return ax
 
 
@@ -147,7 +181,11 @@ def pooling_coverage(
     *,
     draws: int = 200,
     rng: Any = None,
-    centre: tuple[int, int] | None = None,
+    centre: Choice = None,
+    span: int = _MOST_PIXELS_A_SIDE,
+    plane: Choice = None,
+    axes: Choice = None,
+    cmap: Colours = None,
     ax: Axes | None = None,
     **options: Any,
 ) -> Axes:
@@ -156,9 +194,9 @@ def pooling_coverage(
     Parameters
     ----------
     picture : path, PIL.Image.Image or array_like
-        As for `pooling_regions`. Colours compete by brightness. At most 96 pixels a side are
+        As for `pooling_regions`. Colours compete by brightness. At most `span` pixels a side are
         shown, and the title says so.
-    output_size, kernel_size, random_u, centre, ax, **options
+    output_size, kernel_size, random_u, centre, span, plane, axes, cmap, ax, **options
         As for `pooling_regions`.
     draws : int
         How many times to draw the windows.
@@ -177,37 +215,67 @@ def pooling_coverage(
     """
     if draws < 1:
         raise ValueError(f"draws must be at least 1; got {draws}")
-    pixels = _picture.load(picture)
-    light = _picture.brightness(pixels)
-    shape = np.minimum(light.shape, _MOST_PIXELS_A_SIDE)
-    low = np.clip(_centre(pixels, centre) - shape // 2, 0, light.shape - shape)
-    high = low + shape
     if rng is not None:  # a seed would give the same windows every time
         options["rng"] = np.random.default_rng(rng)
-
-    wins = np.zeros(shape)
+    pixels, place, draw = _prepare(
+        picture, plane, axes, output_size, kernel_size, random_u, options
+    )
+    if len(place.axes) == 3:
+        raise ValueError("coverage is drawn for signals and pictures; pool two of the three axes")
+    light = _picture.brightness(pixels, len(place.axes))
+    box = _closeup.frame(light, integer(span, "span", 1), centre)
+    wins, corner = np.zeros(_closeup.sides(box)), [[side.start] for side in box]
     for _ in range(draws):
-        regions = _regions(pixels.shape[:2], output_size, kernel_size, random_u, **options)
-        touching = [
-            np.flatnonzero((regions.stops[axis] > low[axis]) & (regions.starts[axis] < high[axis]))
-            for axis in (0, 1)
-        ]
-        if all(windows.size for windows in touching):
-            crop, local = _cut(regions, touching)
-            places = np.transpose(_winners(light[crop], local))
-            places += (crop[0].start, crop[1].start) - low
-            inside = ((places >= 0) & (places < shape)).all(axis=1)
-            wins[*places[inside].T] += 1  # once, however many windows a pixel won
+        wins[*(_windows.winners(light, draw(), box) - corner)] += 1
 
-    ax = st.panel(ax, (5.6, 4.2))
-    extent = (low[1], high[1], high[0], low[0])
-    colours = st.ramp(st.GRADIENT)
-    image = ax.imshow(wins / draws, colours, vmin=0, vmax=1, extent=extent, interpolation="nearest")
+    signal = light.ndim == 1
+    ax = st.panel(ax, (5.6, 1.9 if signal else 4.2))
+    rows, columns = (slice(0, 1), *box)[-2:]
+    image = ax.imshow(
+        np.atleast_2d(wins / draws),
+        cmap or st.ramp(st.GRADIENT),
+        vmin=0,
+        vmax=1,
+        origin="upper",
+        extent=(columns.start, columns.stop, rows.stop, rows.start),
+        aspect="auto" if signal else "equal",
+        interpolation="none",
+    )
     st.colorbar(ax, image, "share of draws with gradient").formatter = PercentFormatter(1)
-    title = f"{(wins > 0).mean():.0%} of pixels ever win"
+    text = f"{(wins > 0).mean():.0%} of {'elements' if signal else 'pixels'} ever win"
     st.whole_ticks(ax)
-    st.label(ax, title + (" (cropped)" if wins.size < light.size else ""), "column", "row")
+    st.label(ax, _title(place, text, ["cropped"] * (wins.size < light.size)), "column", "row")
+    ax.yaxis.set_visible(not signal)
     return ax
+
+
+def _prepare(
+    picture: Picture,
+    plane: Choice,
+    axes: Choice,
+    output_size: Any,
+    kernel_size: Any,
+    random_u: Any,
+    options: dict[str, Any],
+) -> tuple[NDArray[Any], Place, Callable[[], opslab.Regions]]:
+    """Choose the plane to draw. Return it, its place, and a function that draws its windows."""
+    values, own = _picture.array(picture), options.get("regions")
+    if own is not None and not isinstance(own, opslab.Regions):
+        raise TypeError(f"regions must be opslab.Regions, not {type(own).__name__}")
+    per_axis: Any = (own and own.input_size, output_size, kernel_size, options.get("output_ratio"))
+    ranks = [np.size(each) for each in per_axis if np.ndim(each)]
+    rank = np.size(axes) if axes is not None else [*ranks, min(max(values.ndim, 1), 2)][0]
+    if not 1 <= rank <= 3:
+        raise ValueError(f"pooling is along one, two or three axes, not {rank}")
+    # A colour picture whose channels have windows of their own is shown a channel at a time.
+    shared = not (own.planes if own else options.get("planes") or np.ndim(random_u) > 1)
+    pixels, place = _picture.choose(values, plane, axes, int(rank), colour=shared)
+
+    def draw() -> opslab.Regions:
+        regions = _regions(pixels.shape[:rank], output_size, kernel_size, random_u, **options)
+        return _windows.of_plane(regions, place)
+
+    return pixels, place, draw
 
 
 def _regions(
@@ -222,67 +290,63 @@ def _regions(
     if regions is None:
         if output_size is None and options.get("output_ratio") is None:
             output_size = [max(1, int(n * GRAHAM_RATIO)) for n in input_size]
-        regions = opslab.pooling_regions(input_size, output_size, kernel_size, random_u, **options)
-    elif options or any(given is not None for given in (output_size, kernel_size, random_u)):
+        return opslab.pooling_regions(input_size, output_size, kernel_size, random_u, **options)
+    if options or any(given is not None for given in (output_size, kernel_size, random_u)):
         raise ValueError("regions fixes the windows, so give nothing else that shapes them")
-    if regions.planes:
-        raise ValueError(f"a figure shows one plane's windows; got planes {regions.planes}")
-    if regions.input_size[-len(input_size) :] != input_size:
-        raise ValueError(f"regions are for size {regions.input_size}, not {input_size}")
     return regions
 
 
-def _centre(pixels: NDArray[Any], centre: tuple[int, int] | None) -> NDArray[np.int64]:
-    size = np.array(pixels.shape[:2])
-    if centre is None:
-        return size // 2
-    if np.shape(centre) != (2,) or not ((np.array(centre) >= 0) & (centre < size)).all():
-        raise ValueError(f"centre must be a (row, column) within {pixels.shape[:2]}; got {centre}")
-    return np.array(centre, np.int64)
+def _title(place: Place, text: str, notes: list[str]) -> str:
+    name = f"{place.name()}: " if place.fixed else ""
+    return name + text + (f" ({', '.join(notes)})" if notes else "")
 
 
-def _cut(
-    regions: opslab.Regions, chosen: list[NDArray[np.intp]]
-) -> tuple[tuple[slice, ...], opslab.Regions]:
-    """Find the pixels that the chosen windows cover, and those windows relative to them."""
-    crop, starts, stops = [], [], []
-    for axis, windows in enumerate(chosen):
-        start, stop = regions.starts[axis][windows], regions.stops[axis][windows]
-        crop.append(slice(start.min(), stop.max()))
-        starts.append(start - start.min())
-        stops.append(stop - start.min())
-    return tuple(crop), opslab.Regions([span.stop - span.start for span in crop], starts, stops)
+def _add_whole_and_pooled(
+    ax: Axes, pixels: NDArray[Any], regions: opslab.Regions, box: Box | None, cmap: Colours
+) -> None:
+    whole, result = _closeup.beside(ax, pixels.shape)
+    _closeup.thumbnail(whole, pixels, "whole", cmap)
+    if box:
+        _closeup.mark(whole, box, least=max(pixels.shape[:2]) / 25)
+    pooled = opslab.fractional_max_pool2d(pixels, regions=regions, axes=(0, 1))
+    _closeup.thumbnail(result, pooled, "pooled", cmap)
 
 
-def _winners(light: NDArray[Any], regions: opslab.Regions) -> tuple[NDArray[np.intp], ...]:
-    _, mask = opslab.fractional_max_pool2d(light, regions=regions, return_mask=True)
-    return np.unravel_index(mask.ravel(), light.shape)
+def _on_signal(ax: Axes, signal: NDArray[Any], regions: opslab.Regions, box: Box) -> None:
+    """Draw the windows and, above a close-up, the outline of the whole signal."""
+    _windows.on_signal(ax, signal, regions, box)
+    ax.locator_params("x", integer=True, nbins=5)
+    if _closeup.sides(box) == signal.shape:
+        return
+    low, high = ax.get_ylim()
+    ax.set_yticks([at for at in ax.get_yticks() if low <= at <= high])
+    ax.set_ylim(low, low + (high - low) / 0.75)
+    strip = ax.inset_axes((0, 0.8, 1, 0.2), xlim=(0, len(signal)))
+    starts = np.arange(0, len(signal), -(-len(signal) // 1000))
+    lows, highs = (extreme.reduceat(signal, starts).astype(float) for extreme in (np.fmin, np.fmax))
+    strip.fill_between(starts, lows, highs, color=st.INPUT, lw=0.6)
+    strip.axvspan(box[0].start, box[0].stop, color=st.GRADIENT, alpha=0.6, lw=1.5)
+    _closeup.plain(strip, "")
 
 
-def _draw_windows(ax: Axes, regions: opslab.Regions, top: int, left: int) -> None:
-    """Rule the windows' edges, and stagger a bar for each in the margin, so overlaps show."""
-    (height, width), (x0, x1), (y1, y0) = regions.input_size, ax.get_xlim(), ax.get_ylim()
-    lane = max(x1 - x0, y1 - y0) / 45
-    pairs = zip(regions.starts, regions.stops, strict=True)
-    lanes = 2 if all((stops[:-2] < starts[2:]).all() for starts, stops in pairs) else 3
-    edges, bars = [], []
-    for i, (start, stop) in enumerate(zip(regions.starts[0], regions.stops[0], strict=True)):
-        edges += [[(left, top + y), (left + width, top + y)] for y in (start, stop)]
-        bars += [[(x0 - lane * (1 + i % lanes), top + y) for y in (start, stop)]]
-    for i, (start, stop) in enumerate(zip(regions.starts[1], regions.stops[1], strict=True)):
-        edges += [[(left + x, top), (left + x, top + height)] for x in (start, stop)]
-        bars += [[(left + x, y0 - lane * (1 + i % lanes)) for x in (start, stop)]]
-    ax.add_collection(LineCollection(edges, color="white", lw=0.9))
-    ax.add_collection(LineCollection(bars, color=st.RANDOM, lw=3, capstyle="butt"))
-    ax.set(xlim=(x0 - (lanes + 1) * lane, x1), ylim=(y1, y0 - (lanes + 1) * lane))
-
-
-def _locator(ax: Axes, pixels: NDArray[Any], crop: tuple[slice, ...]) -> None:
-    """Put the whole picture beside `ax`, with the crop framed."""
-    inset = ax.inset_axes((1.04, 0.55, 0.42, 0.42), anchor="NW")
-    small = _picture.thinned(pixels, 240)
-    _picture.show(inset, small)
-    scale = len(small) / len(pixels)
-    height, width = (max(4, scale * (span.stop - span.start)) for span in crop)
-    st.outline(inset, (scale * crop[1].start, scale * crop[0].start), (width, height), st.HIGHLIGHT)
-    inset.set_axis_off()
+def _on_volume(
+    ax: Axes, volume: NDArray[Any], regions: opslab.Regions, box: Box, middle: Any, cmap: Colours
+) -> None:
+    """Draw three slabs that meet at `middle`, and what the first of them is pooled to."""
+    ax.set_axis_off()
+    across, down = (st.points() / length for length in st.room(ax))
+    size = max(0.5 - 2.2 * across, 0.2), max(0.5 - 3.6 * down, 0.2)
+    corners = [(x + 2.2 * across, y + 2 * down) for y in (0.5, 0) for x in (0, 0.5)]
+    *faces, result = (st.style(ax.inset_axes((*at, *size), anchor="NW")) for at in corners)
+    for axis, face in enumerate(faces):
+        _, slab = _windows.slab(regions, box, axis, middle[axis])
+        _windows.on_slab(face, volume, regions, slab, axis, cmap)
+        index = [f"{slab[k].start}:{slab[k].stop}" if k == axis else ":" for k in range(3)]
+        st.whole_ticks(face, 2)
+        st.caption(face, f"[{', '.join(index)}]")
+    layer, slab = _windows.slab(regions, box, 0, middle[0])
+    within = opslab.Regions(volume.shape[1:], regions.starts[1:], regions.stops[1:])
+    pooled = opslab.fractional_max_pool2d(volume[slab[0]].max(axis=0), regions=within)
+    _picture.show(result, pooled, _picture.levels(volume), cmap=cmap)
+    st.whole_ticks(result, 2)
+    st.caption(result, f"pooled[{layer}]")

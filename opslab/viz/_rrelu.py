@@ -2,18 +2,22 @@
 
 from typing import Any
 
+import matplotlib.pyplot as plt
 import numpy as np
 from matplotlib.axes import Axes
-from matplotlib.colors import LinearSegmentedColormap
-from numpy.typing import ArrayLike
+from matplotlib.colors import LinearSegmentedColormap, Normalize
+from matplotlib.image import AxesImage
+from numpy.typing import ArrayLike, NDArray
 
 import opslab
 from opslab.viz import _style as st
+from opslab.viz._arrays import Choice, host, locate
+from opslab.viz._picture import Colours
 
 _MOST_CELLS_A_SIDE = 128
-_SLOPES = LinearSegmentedColormap.from_list(
+SLOPES = LinearSegmentedColormap.from_list(
     "slopes", [st.tint(st.RANDOM, 0.4), st.RANDOM, st.shade(st.RANDOM, 0.35)]
-).with_extremes(bad="white")
+)
 
 
 def rrelu_noise(
@@ -22,6 +26,9 @@ def rrelu_noise(
     upper: float = 1 / 3,
     training: bool = True,
     *,
+    plane: Choice = None,
+    axes: Choice = None,
+    cmap: Colours = None,
     ax: Axes | None = None,
     **options: Any,
 ) -> Axes:
@@ -30,10 +37,15 @@ def rrelu_noise(
     Parameters
     ----------
     x : array_like
-        Of any rank. The map shows the first plane of the last two axes, up to 128 elements a
-        side, and its title says what was left out.
+        Of any rank. The map shows one plane, up to 128 elements a side, and its title says what
+        was left out.
     lower, upper, training, **options
         As for `opslab.rrelu`. The same ``rng`` gives the same slopes as there.
+    plane : int or sequence of int, optional
+        Which plane: its number, counting in C order, or its index. By default, the first.
+    axes : (int, int), optional
+        The axes of its rows and columns. By default, the last two.
+    cmap : str or Colormap, optional
     ax : matplotlib.axes.Axes, optional
         Where to draw.
 
@@ -47,23 +59,41 @@ def rrelu_noise(
     >>> rrelu_noise(x, rng=0).get_title("left")
     'RReLU slopes of x[0, :, :]'
     """
-    _, noise = opslab.rrelu(x, lower, upper, training, return_noise=True, **options)
-    x, noise = np.atleast_1d(x, noise)
-    if x.size == 0:
-        raise ValueError(f"x has shape {x.shape}, so there is nothing to draw")
-    spans = [slice(None if n <= _MOST_CELLS_A_SIDE else _MOST_CELLS_A_SIDE) for n in x.shape[-2:]]
-    shown = (*[0] * (x.ndim - 2), *spans)
-    slopes = np.atleast_2d(np.where(x[shown] < 0, noise[shown].astype(float), np.nan))
-    title = "RReLU slopes"
-    if slopes.size < x.size:
-        index = ["0"] * (x.ndim - 2) + [f":{span.stop or ''}" for span in spans]
-        title += f" of x[{', '.join(index)}]"
+    given = options.pop("noise", None)
+    if given is not None:
+        options["noise"] = host(given, "noise")
+    values = np.atleast_1d(host(x))
+    place = locate(values.shape, plane, axes, min(values.ndim, 2))
+    _, noise = opslab.rrelu(values, lower, upper, training, return_noise=True, **options)
+    box = tuple(slice(0, min(values.shape[axis], _MOST_CELLS_A_SIDE)) for axis in place.axes)
+    slopes = np.atleast_2d(used_slopes(place.take(values)[box], place.take(noise)[box]))
 
     ax = st.panel(ax, (6.0, 4.0 if len(slopes) > 1 else 1.8))
-    bounds: dict[str, Any] = {"vmin": lower, "vmax": upper} if options.get("noise") is None else {}
-    aspect: Any = "equal" if max(slopes.shape) < 4 * min(slopes.shape) else "auto"
-    image = ax.imshow(slopes, cmap=_SLOPES, interpolation="nearest", aspect=aspect, **bounds)
+    image = show_slopes(ax, slopes, Normalize(lower, upper) if given is None else Normalize(), cmap)
     st.colorbar(ax, image, "slope (white: x ≥ 0)")
     st.whole_ticks(ax)
-    st.label(ax, title, "column", "row")
+    name = place.name(box)
+    st.label(ax, f"RReLU slopes of {name}" if name else "RReLU slopes", "column", "row")
     return ax
+
+
+def used_slopes(x: NDArray[Any], noise: NDArray[Any]) -> NDArray[np.float64]:
+    """Give each negative element's slope, and NaN for the elements that pass unchanged."""
+    return np.where(x < 0, noise.astype(float), np.nan)
+
+
+def show_slopes(ax: Axes, slopes: NDArray[Any], norm: Normalize, cmap: Colours) -> AxesImage:
+    ax.grid(False)
+    return ax.imshow(
+        slopes,
+        plt.get_cmap(cmap or SLOPES).with_extremes(bad="white"),
+        norm,
+        aspect=aspect(slopes.shape),
+        origin="upper",
+        interpolation="none",
+    )
+
+
+def aspect(shape: tuple[int, ...]) -> Any:
+    """Keep cells square, unless that would leave a sliver."""
+    return "equal" if max(shape) < 4 * min(shape) else "auto"

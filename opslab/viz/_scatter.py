@@ -1,6 +1,7 @@
 """The arrows of a scatter, forward and backward."""
 
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -9,11 +10,14 @@ from numpy.typing import ArrayLike, NDArray
 
 import opslab
 from opslab.viz import _style as st
+from opslab.viz._arrays import host
 
 MOST_BOXES = 10
 _VALUES, _RESULT, _ARR = 0.0, 2.3, 4.0  # where the three rows of boxes begin
 _HEIGHT = 0.8
 _WIDEST = 15  # in units of the narrowest box
+_MARGIN = 2.3  # for the rows' names
+_EMS_TO_A_BOX = 2.2  # the least that keeps its number legible
 
 
 def scatter(
@@ -49,22 +53,26 @@ def scatter(
     >>> ax = scatter([1.0, 2.0], [0, 0, 1], [3.0, 4.0, 5.0], reduce="mul")
     >>> ax = scatter([1.0, 2.0], [0, 0, 1], [3.0, 4.0, 5.0], reduce="mul", grad=1)
     """
+    arr, indices = host(arr, "arr"), host(indices, "indices")
+    if hasattr(values, "dtype"):  # Python's own numbers are left for the operator to convert
+        values = host(values, "values")
     whole = opslab.put_along_axis(arr, indices, values, axis, reduce, include_self, broadcast)
     if whole.size == 0:
         raise ValueError(f"arr has shape {whole.shape}: there is no cell to draw")
     where = _lane(whole.shape, axis, lane)
-    old, result = np.asarray(arr)[where], whole[where]
-    index, sent = _senders(whole, np.asarray(indices), np.asarray(values), where, broadcast)
+    old, result = arr[where], whole[where]
+    index, sent = _senders(whole, indices, np.asarray(values), where, broadcast)
     rows = {"values": sent, "result": result, "arr": old}
     if grad is not None:
         if whole.dtype.kind in "biu":
             raise TypeError(f"{whole.dtype} data has no gradient; give arr a float dtype")
-        g = np.broadcast_to(grad, whole.shape)[where].astype(whole.dtype)
+        g = np.broadcast_to(host(grad, "grad"), whole.shape)[where].astype(whole.dtype)
         _, pullback = opslab.vjp(opslab.put_along_axis, old, index, sent, 0, reduce, include_self)
         grad_arr, _, grad_values = pullback(g)[:3]
         rows = {"grad_values": grad_values, "g": g, "grad_arr": grad_arr}
 
     target = np.where(index < 0, index.astype(np.int64) + len(old), index).astype(np.int64)
+    room = np.inf if ax is None else st.room(ax)[0] / (_EMS_TO_A_BOX * st.points()) - _MARGIN
     for most in range(MOST_BOXES, 2, -1):  # the longer the numbers, the fewer the boxes
         hit = np.unique(target[:most])
         spare = np.setdiff1d(np.arange(min(len(old), most)), hit)
@@ -76,7 +84,7 @@ def scatter(
         labels = [st.number(each) for row in (*shown.values(), index[:most], cells) for each in row]
         width = max(1.0, 0.24 * max(map(len, labels)))
         columns = max(len(cells), min(len(index), most))
-        if columns * width <= _WIDEST:
+        if columns * width <= min(_WIDEST, max(room, 4)):
             break
     stays = include_self | ~np.isin(cells, target)
 
@@ -135,19 +143,23 @@ def _draw(
     columns = max(len(index), len(cells))
     colors = [st.GRADIENT] * 3 if backward else [st.SECOND, st.OUTPUT, st.INPUT]
 
+    limits = {"xlim": (-_MARGIN, columns * width + 0.1), "ylim": (5.5, -0.75)}
+    size = min(st.points(), 0.38 * st.scale(ax, *map(np.ptp, limits.values())))
+    note = partial(st.note, ax, fontsize=size)
+
     points: list[Callable[..., st.Point]] = []
     for (name, row), y, color in zip(rows.items(), (_VALUES, _RESULT, _ARR), colors, strict=True):
         at = (width * (columns - len(row)) / 2, y)
-        points.append(st.grid(ax, row, at, color=color, cell=(width, _HEIGHT)))
-        st.note(ax, (-0.2, y + _HEIGHT / 2), name, st.shade(color), ha="right")
+        points.append(st.grid(ax, row, at, color=color, cell=(width, _HEIGHT), fontsize=size))
+        note((-0.2, y + _HEIGHT / 2), name, st.shade(color), ha="right")
     value_at, result_at, arr_at = points
     for name, numbers, box, y in [
         ("indices", index, value_at, -0.35),
         ("cell", cells, arr_at, 5.2),
     ]:
-        st.note(ax, (-0.2, y), name, st.shade(st.MUTED), ha="right")
+        note((-0.2, y), name, st.shade(st.MUTED), ha="right")
         for k, each in enumerate(numbers):
-            st.note(ax, (box(0, k)[0], y), st.number(each), st.shade(st.MUTED))
+            note((box(0, k)[0], y), st.number(each), st.shade(st.MUTED))
 
     def link(member: st.Point, cell: st.Point, color: str, live: bool) -> None:
         if not live:
@@ -163,4 +175,4 @@ def _draw(
     for k in np.flatnonzero(stays).tolist():
         live = not backward or bottom[k] != 0
         link(arr_at(0, k, "top"), result_at(0, k, "bottom"), colors[2], live)
-    ax.set(xlim=(-2.3, columns * width + 0.1), ylim=(5.5, -0.75))
+    ax.set(**limits)

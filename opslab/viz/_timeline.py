@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from typing import Any
 
+import numpy as np
 from matplotlib.axes import Axes
 
 from opslab.course.threads import NAMES, Step, Trace
@@ -11,6 +12,7 @@ from opslab.viz import _style as st
 MOST_STEPS = 10
 _THREAD_COLORS = (st.INPUT, st.OUTPUT, st.SECOND, st.RANDOM)
 _ROW = 1.15
+_EMS_TO_A_STEP = 3.3  # the least that keeps its words legible
 _WARNINGS = {"overwrote": "update\nlost", "refused": "swap\nrefused"}
 
 
@@ -25,7 +27,7 @@ def thread_timeline(
     """Draw each thread's accesses, step by step, above the cell that they share.
 
     The trace comes from a Python model, and the picture says so. Of a long trace, the ten steps
-    that end at `upto` are drawn.
+    that end at `upto` are drawn, or as many as fit in `ax`.
 
     Parameters
     ----------
@@ -46,11 +48,13 @@ def thread_timeline(
     if not isinstance(trace, Trace):
         raise TypeError(f"trace must come from opslab.course.threads.run, got {type(trace)}")
     total = len(trace.steps)
-    upto = min(total, MOST_STEPS) if upto is None else upto
+    fitting = MOST_STEPS if ax is None else int(st.room(ax)[0] / (_EMS_TO_A_STEP * st.points())) - 2
+    most = int(np.clip(fitting, 4, MOST_STEPS))
+    upto = min(total, most) if upto is None else upto
     if not 0 <= upto <= total:
         raise ValueError(f"upto must be from 0 to the trace's {total} steps, got {upto}")
-    first = max(0, upto - MOST_STEPS)
-    window = trace.steps[first : first + MOST_STEPS]
+    first = max(0, upto - most)
+    window = trace.steps[first : first + most]
     rows = sorted({step.thread for step in window})
     contents = [window[0].before if window else trace.start, *(step.after for step in window)]
     labels = [_describe(step, text) for step in window]
@@ -61,12 +65,15 @@ def thread_timeline(
     bottom = floor + (1.4 if any(step.outcome in _WARNINGS for step in window) else 0.7)
     inches = min(0.62, st.WIDTH / (right + 1.6))
     ax = st.diagram(st.panel(ax, (inches * (right + 1.6), inches * (bottom + 0.6) + 0.5)))
-    size = st.SMALL_SIZE * min(1, inches / 0.55)
+    unit = st.scale(ax, right + 1.6, bottom + 0.6)
+    lines = max((label.count("\n") + 1 for label in labels), default=1)
+    size = min(0.9 * st.points(), unit * min(1.5 * (pitch - 0.2) / longest, 0.75 / lines, 0.3))
     for row, thread in enumerate(rows):
         y, color = _ROW * row + 0.5, _THREAD_COLORS[thread % len(_THREAD_COLORS)]
         ax.plot([0, right], [y, y], color=st.tint(color, 0.4), lw=1, zorder=0)
-        st.note(ax, (-0.15, y), f"thread {NAMES[thread]}", st.shade(color), ha="right")
-    st.note(ax, (-0.15, floor + 0.3), "the cell", ha="right")
+        name = f"thread {NAMES[thread]}"
+        st.note(ax, (-0.15, y), name, st.shade(color), ha="right", fontsize=size)
+    st.note(ax, (-0.15, floor + 0.3), "the cell", ha="right", fontsize=size)
     st.note(ax, (-0.15, -0.3), "step", st.shade(st.MUTED), ha="right", fontsize=size)
 
     done = window[: upto - first]
@@ -78,7 +85,7 @@ def thread_timeline(
         color=st.MUTED,
         fills=fills,
         cell=(pitch, 0.6),
-        fontsize=size + 1,
+        fontsize=1.1 * size,
     )
     for column, (step, label) in enumerate(zip(done, labels, strict=False), start=1):
         color = _THREAD_COLORS[step.thread % len(_THREAD_COLORS)]
@@ -96,7 +103,7 @@ def thread_timeline(
             )
 
     caption = "a Python model"
-    if total > MOST_STEPS:
+    if total > most:
         caption += f"; steps {first + 1} to {first + len(window)} of {total}"
     st.label(ax, f"{title or 'Threads and one cell'} ({caption})")
     ax.set(xlim=(-1.55, right + 0.05), ylim=(bottom, -0.6))

@@ -4,6 +4,8 @@ A notebook run never moves a control, so these tests do. Set from Python, a valu
 callback as a mouse does, and an exception in it propagates.
 """
 
+from base64 import b64decode
+
 import numpy as np
 import pytest
 
@@ -27,9 +29,9 @@ def extremes(control):
 
 
 @every_explorer
-def test_an_explorer_redraws_and_carries_a_still_picture(name):
+def test_an_explorer_redraws(name):
     explorer = viz.explore(name)
-    before = explorer._repr_mimebundle_()["image/png"]
+    before = bytes(explorer.picture.value)
     control = next(iter(explorer.controls.values()))
     control.value = [value for value in extremes(control) if value != control.value][-1]
     assert before.startswith(b"\x89PNG")
@@ -83,3 +85,25 @@ def test_a_tiny_picture_is_offered_only_kernels_that_fit():
 def test_an_unknown_name_lists_the_known_ones():
     with pytest.raises(ValueError, match=r"rrelu, pooling.*'relu'"):
         viz.explore("relu")
+
+
+def test_the_picture_is_an_ordinary_output_that_follows_the_controls(monkeypatch):
+    shown = []
+    for module in ("IPython.core.display_functions", "opslab.viz.explorers._explorer"):
+        monkeypatch.setattr(f"{module}.display", lambda data, **how: shown.append((data, how)))
+    explorer = viz.explore("exp")
+    explorer._ipython_display_()
+    explorer.controls["x"].value = 0
+    (first, made), (last, updated) = (each for each in shown if "image/png" in each[0])
+    assert set(first) == set(last) == {"image/png", "text/plain"}  # nothing that needs a kernel
+    assert (updated["display_id"], updated["update"]) == (made["display_id"], True)
+    assert b64decode(last["image/png"]) == explorer.picture.value != b64decode(first["image/png"])
+
+
+def test_the_pooling_close_up_starts_on_detail_and_reaches_every_pixel():
+    maps = np.zeros((5, 200, 300))
+    maps[3, 20:26, 250:256:2] = 1
+    controls = viz.explore("pooling", maps, plane=3, cmap="magma").controls
+    assert abs(controls["row"].value - 23) < 8
+    assert abs(controls["column"].value - 253) < 8
+    assert (controls["row"].max, controls["column"].max) == (199, 299)

@@ -1,5 +1,7 @@
 """The pooling figures draw the same thing however a picture is held or saved."""
 
+import io
+import struct
 import tracemalloc
 
 import ml_dtypes
@@ -56,7 +58,6 @@ ARRAYS = {
 
 @pytest.fixture(scope="module")
 def shared_axes():
-
     return Figure().subplots()
 
 
@@ -105,6 +106,26 @@ def test_every_orientation_is_read_upright(orientation, name, options, tmp_path)
             assert opened.filename == str(path)
 
 
+@pytest.mark.parametrize("dtype", [np.uint8, np.uint16, np.float32])
+def test_a_tiff_whose_zero_is_white_is_no_negative(dtype):
+    file = io.BytesIO()
+    Image.fromarray(np.array([[0, 55, 255]], dtype)).save(file, "tiff")
+    black_is_zero = struct.pack("<HHII", ExifTags.Base.PhotometricInterpretation, 3, 1, 1)
+    relabelled = file.getvalue().replace(black_is_zero, black_is_zero[:8] + bytes(4))
+    assert _picture.load(io.BytesIO(relabelled)).tolist() == [[255, 200, 0]]
+
+
+def test_the_transparent_level_of_a_deep_png_is_white(tmp_path):
+    Image.fromarray(np.uint16([[7, 300, 9000]])).save(tmp_path / "a.png", transparency=7)
+    assert _picture.load(tmp_path / "a.png").tolist() == [[9000, 300, 9000]]
+
+
+def test_a_thumbnail_keeps_thin_strokes():
+    page = np.full((1000, 1000), 255, np.uint8)
+    page[1::10] = 0
+    assert (_picture.thinned(page, 100) == 229.5).all()
+
+
 @pytest.mark.parametrize("name", ARRAYS)
 def test_an_array(name, shared_axes):
     assert_draws_like_grey(ARRAYS[name], shared_axes)
@@ -122,8 +143,6 @@ def test_what_is_transparent_is_white_and_not_its_hidden_colour():
 @pytest.mark.parametrize(
     ("picture", "error", "words"),
     [
-        (np.zeros((2, 3, 8, 8)), ValueError, "From a batch"),
-        (np.zeros((8, 8, 8)), ValueError, "up to 4 channels"),
         (np.zeros((0, 8)), ValueError, r"\(0, 8\)"),
         (np.zeros((8, 8), complex), TypeError, "complex128"),
         (np.ma.zeros((8, 8)), TypeError, "masked"),

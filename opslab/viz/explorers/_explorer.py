@@ -1,5 +1,6 @@
 """The thin layer between a drawing function and its controls."""
 
+from base64 import b64encode
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from io import BytesIO
@@ -11,12 +12,19 @@ from opslab.viz._style import WIDTH, Point
 
 try:
     import ipywidgets as widgets
+    from IPython.display import DisplayHandle, display
 except ModuleNotFoundError as error:
     raise ModuleNotFoundError(
         "the explorers need ipywidgets, which opslab's `lab` extra installs", name=error.name
     ) from error
 
 __all__ = ["Explorer", "widgets"]
+
+_WIDGET_VIEW = "application/vnd.jupyter.widget-view+json"
+# In a reopened notebook, JupyterLab puts an error where the controls were. This says it better.
+_FOOTNOTE = f"""<style>.jp-OutputArea:has(.opslab-explorer)
+.jupyter-widgets[data-mime-type="{_WIDGET_VIEW}"] {{display: none}}</style>
+<small class="opslab-explorer">If there are no controls above, run this cell.</small>"""
 
 
 class Explorer(widgets.VBox):
@@ -38,6 +46,7 @@ class Explorer(widgets.VBox):
         self.picture = widgets.Image(format="png", layout={"width": f"{size[0] * 100:.0f}px"})
         self._draw, self._size, self._constrain = draw, size, constrain
         self._redrawing = False
+        self._outputs: list[DisplayHandle] = []
         for name, control in controls.items():
             control.description = control.description or name.replace("_", " ")
             control.style.description_width = "initial"
@@ -59,6 +68,8 @@ class Explorer(widgets.VBox):
             png = BytesIO()
             figure.savefig(png, format="png", dpi=100, pil_kwargs={"compress_level": 1})
             self.picture.value = png.getvalue()
+        for output in self._outputs:
+            output.update(self._still(), raw=True)
 
     @contextmanager
     def _one_redraw(self) -> Iterator[None]:
@@ -68,7 +79,13 @@ class Explorer(widgets.VBox):
         finally:
             self._redrawing = False
 
-    def _repr_mimebundle_(self, **options: Any) -> dict[str, Any]:
-        # A viewer with no kernel, such as a code host, falls back on the still picture.
-        still = {"image/png": bytes(self.picture.value), "text/plain": "<live explorer>"}
-        return {**super()._repr_mimebundle_(**options), **still}
+    def _still(self) -> dict[str, Any]:
+        return {"image/png": b64encode(self.picture.value).decode(), "text/plain": "<explorer>"}
+
+    def _ipython_display_(self) -> None:
+        # A widget dies with its kernel, so the picture is an ordinary output, which is saved.
+        controls = self.children[0]._repr_mimebundle_() | {"text/plain": ""}
+        display(controls, raw=True)
+        self._outputs.append(DisplayHandle())
+        self._outputs[-1].display(self._still(), raw=True)
+        display({"text/html": _FOOTNOTE}, raw=True)

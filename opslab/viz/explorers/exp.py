@@ -26,7 +26,8 @@ def draw(figure: Figure, function: str, x: float, y: float) -> None:
     right.plot([centre.real, w.real], [centre.imag, w.imag], "--", color=st.MUTED, lw=1)
     vector(right, w, STEP * slope, st.MUTED, "+x")
     vector(right, w, STEP * slope * 1j, st.INPUT, "+y")
-    right.set(xlim=(-6.3, 5.3), ylim=(-4.8, 4.8))
+    reach = 1.6 * abs(slope) + 0.4  # on a fixed scale, short arrows would hide under the dot
+    right.set(xlim=(centre.real - 1.2 * reach, centre.real + 1.2 * reach), ylim=(-reach, reach))
     for ax, point in [(left, z), (right, w)]:
         ax.plot(point.real, point.imag, "o", color=st.HIGHLIGHT, mec=st.INK, zorder=5)
         ax.locator_params(nbins=4)

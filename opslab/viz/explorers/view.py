@@ -45,7 +45,7 @@ def draw(figure: Figure, layout: str, shape: tuple[int, ...], element: int) -> N
     )
     ax.set_anchor("NW")
     refused = "  ".join(str(each) for each in SHAPES if not viewable(x, each)) or "none"
-    figure.text(0.01, 0.02, f"Shapes that need a copy: {refused}", color=st.WRONG, fontsize=9)
+    figure.text(0.01, 0.02, f"Shapes that need a copy: {refused}", color=st.WRONG, size="small")
 
 
 def build() -> Explorer:
