@@ -51,6 +51,8 @@ def compare_and_swap(expected: Any, value: Any) -> Access:
 
 def bits(number: Any) -> Any:
     """The bit pattern of a number, as an integer: equal for a NaN and itself."""
+    if isinstance(number, np.ndarray):  # np.where gives a 0-d array for two numbers
+        number = number[()]
     if isinstance(number, float | np.floating):
         return int(np.float64(number).view(np.uint64))
     return number

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from opslab import reference
-from opslab.course._checking import Hint, exercise, expect
+from opslab.course._checking import Attempt, Hint, compare, exercise, numbers
 
 
 def suspect_amax(members: NDArray) -> float:
@@ -21,7 +21,8 @@ def suspect_amax(members: NDArray) -> float:
 
 @exercise
 def counterexample(answer: Any) -> str:
-    members = np.asarray(answer, float)
+    """Check for a list of members on which `suspect_amax` is wrong."""
+    members = numbers(answer)
     if members.ndim != 1 or members.size == 0:
         raise Hint("Give a list of at least one float.")
     if not np.isnan(members).any():
@@ -32,27 +33,31 @@ def counterexample(answer: Any) -> str:
 
 
 @exercise
-def midpoint(answer: Callable[..., Any]) -> str:
-    cases = [
-        (np.uint8, [2, 3], [4, 8], "Round the exact mean down."),
-        (np.uint8, [200], [100], "The sum wrapped before you halved it."),
-        (np.uint8, [3], [5], "Halving each first loses the two halves of a pair of odd numbers."),
-        (np.int8, [-128, -3], [127, 0], "Round down, toward minus infinity."),
-        (
-            np.int64,
-            [2**63 - 1],
-            [2**63 - 3],
-            "No dtype is wider than this. Halve first, then mend.",
-        ),
-    ]
-    for dtype, a, b, hint in cases:
-        with np.errstate(all="ignore"):
-            got = np.asarray(answer(np.array(a, dtype), np.array(b, dtype))).tolist()
-        right = [(i + j) // 2 for i, j in zip(a, b, strict=True)]
-        if got != right:
-            raise Hint(
-                f"For {dtype.__name__} `{a}` and `{b}` you give `{got}`, not `{right}`. {hint}"
-            )
+def midpoint(answer: Attempt) -> str:
+    """Check ``answer(a, b)``, the exact mean of two integer arrays, rounded down."""
+    cases: dict[str, list[tuple[type, list[int], list[int]]]] = {
+        "The mean is `(a + b) / 2`, rounded down.": [(np.int8, [2, 3, 8], [4, 8, 1])],
+        "Halving each first loses the two halves of a pair of odd numbers.": [(np.int8, [3], [5])],
+        "Round down, toward minus infinity.": [(np.int8, [-3, -3, -3], [0, -4, -5])],
+        "The sum wrapped before you halved it.": [(np.uint8, [100, 255], [200, 255])],
+        "An unsigned difference wraps when it would be negative.": [(np.uint8, [200], [10])],
+        "A difference can overflow too, if the signs are opposite.": [
+            (np.int8, [-128, 127], [127, -100])
+        ],
+        "No dtype is wider than this, and a float has too few digits. Halve first, then mend.": [
+            (np.int64, [2**63 - 1, -(2**63)], [2**63 - 3, 2**63 - 1]),
+            (np.uint64, [2**64 - 1], [2**63 + 2]),
+        ],
+    }
+    compare(
+        answer,
+        lambda a, b: ((a.astype(object) + b.astype(object)) // 2).astype(a.dtype),
+        {
+            hint: [tuple(np.array(ab, dtype)) for dtype, *ab in group]
+            for hint, group in cases.items()
+        },
+        rtol=0,
+    )
     return "Exact for every integer dtype, with no wider type to lean on."
 
 
@@ -76,8 +81,14 @@ _MUTANTS: dict[str, Callable[..., NDArray]] = {
 
 @exercise
 def one_hard_case(arr: Any, indices: Any, values: Any) -> str:
-    arr, indices, values = np.asarray(arr, float), np.asarray(indices), np.asarray(values, float)
-    expect(values.shape, indices.shape, otherwise="Give one index for each value.")
+    """Check for one valid scatter-add that every faulty version gets wrong."""
+    arr, indices, values = (
+        numbers(arr).astype(float),
+        numbers(indices),
+        numbers(values).astype(float),
+    )
+    if values.shape != indices.shape:
+        raise Hint("Give one index for each value.")
     if arr.ndim != 1 or indices.ndim != 1 or indices.dtype.kind not in "iu":
         raise Hint("Give three flat lists, with whole numbers for the indices.")
     if not ((-len(arr) <= indices) & (indices < len(arr))).all():

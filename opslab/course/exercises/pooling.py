@@ -1,75 +1,124 @@
 """Checkers for the lesson on fractional pooling."""
 
 import math
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
-from opslab.course._checking import Hint, exercise, expect
+from opslab.course._checking import Attempt, Hint, compare, exercise, numbers
 
 
 @exercise
-def count_sequences(answer: Callable[..., Any]) -> str:
+def count_sequences(answer: Attempt) -> str:
     """Check ``answer(n, m)``, the number of legal ways to cut `n` inputs into `m` windows."""
-    for n, m in ((10, 7), (23, 9)):
-        mistakes = {
-            "That lets each window be long or short at will, but they must add up to `n`.": 2**m,
+    compare(
+        answer,
+        lambda n, m: math.comb(m, n % m),
+        {
+            "How many of the `m` windows are long? In how many ways can you pick them?": [
+                (10, 7),
+                (7, 5),
+                (23, 9),
+            ],
+            "When `m` divides `n`, all windows have one length.": [(12, 4), (5, 5)],
+        },
+        {
+            "That lets each window be long or short at will, but they must add up to `n`.": (
+                lambda n, m: 2**m
+            ),
             "Windows of equal length are interchangeable: count choices, not orders.": (
-                math.factorial(m)
+                lambda n, m: math.factorial(m)
             ),
-            "That allows windows of any length. Only two lengths are legal.": math.comb(
-                n - 1, m - 1
+            "That allows windows of any length. Only two lengths are legal.": (
+                lambda n, m: math.comb(n - 1, m - 1)
             ),
-            "That works while `n < 2 * m`. In general `n % m` windows are long.": math.comb(
-                m, n - m
+            "That chooses among the inputs. Choose among the windows: which are long?": math.comb,
+            "That works while `n < 2 * m`. In general `n % m` windows are long.": (
+                lambda n, m: math.comb(m, n - m)
             ),
-        }
-        otherwise = "How many of the `m` windows are long? In how many ways can you pick them?"
-        expect(answer(n, m), math.comb(m, n % m), mistakes, otherwise=otherwise)
+        },
+    )
     return "For 25 → 18 that makes 31,824, of which sliding a ruler reaches at most 18."
 
 
 @exercise
-def backward_from_mask(answer: Callable[..., Any]) -> str:
-    """Check ``answer(g, mask, shape)`` on a plane where one pixel wins two windows."""
-    g, mask = np.array([[1.0, 10.0], [100.0, 1000.0]]), np.array([[1, 1], [8, 7]])
-    right = np.bincount(mask.ravel(), g.ravel(), 12).reshape(3, 4)
-    mistakes = {
-        "A pixel won twice and kept one gradient. `=` overwrites, and so does `+=` with repeated"
-        " indices. Try `np.add.at`.": np.where(right == 11, 10, right),
-        "You counted the wins. Each win carries its own `g`.": (
-            np.bincount(mask.ravel(), minlength=12).reshape(3, 4)
-        ),
-        "The values are right. Now give them the input's shape.": right.ravel(),
-    }
-    otherwise = "Start from zeros, and add each `g` at the flat position that `mask` names."
-    expect(answer(g, mask, (3, 4)), right, mistakes, otherwise=otherwise)
+def backward_from_mask(answer: Attempt) -> str:
+    """Check ``answer(g, mask, shape)`` on planes where one pixel wins several windows."""
+
+    def right(g: NDArray, mask: NDArray, shape: tuple[int, int]) -> NDArray:
+        return np.bincount(mask.ravel(), g.ravel(), math.prod(shape)).reshape(shape)
+
+    def overwriting(g: NDArray, mask: NDArray, shape: tuple[int, int]) -> NDArray:
+        grad_x = np.zeros(shape)
+        grad_x.put(mask, g)
+        return grad_x
+
+    planes = [
+        (np.array([[1.0, 10], [100, 1000]]), np.array([[1, 1], [8, 7]]), (3, 4)),
+        (np.array([[0.5, -2], [4, 0.25], [-1, 8]]), np.array([[4, 4], [4, 8], [9, 11]]), (4, 3)),
+    ]
+    compare(
+        answer,
+        right,
+        {"`mask` gives, for each `g`, a position in the flattened input.": planes},
+        {
+            "A pixel won twice and kept one gradient. `=` overwrites, and so does `+=` with"
+            " repeated indices. Try `np.add.at`.": overwriting,
+            "You counted the wins. Each win carries its own `g`.": (
+                lambda g, *where: right(np.ones_like(g), *where)
+            ),
+            "The values are right. Now give them the input's shape.": (
+                lambda *args: right(*args).ravel()
+            ),
+            "Your array holds integers, so it drops the fractions of `g`.": (
+                lambda g, *where: right(np.trunc(g), *where)
+            ),
+        },
+    )
     return "You have written a scatter with `add`, the subject of the next lesson."
 
 
 @exercise
-def average_backward(answer: Callable[..., Any]) -> str:
+def average_backward(answer: Attempt) -> str:
     """Check ``answer(g, starts, stops, n)``, average pooling's backward pass along one axis."""
-    g, starts, stops = np.array([6.0, 60.0, 600.0]), np.array([0, 1, 3]), np.array([2, 4, 5])
-    member = (starts[:, None] <= np.arange(5)) & (np.arange(5) < stops[:, None])
-    mistakes = {
-        "That is the gradient of a sum. A mean also divides.": g @ member,
-        "Divide by each window's own length, not by the average `n / m`.": g @ member * 3 / 5,
-        "The windows overlap, and a later one overwrote an earlier one. Use `+=`.": (
-            [3, 20, 20, 300, 300]
-        ),
-    }
-    otherwise = "Each member of window `i` gets `g[i] / (stops[i] - starts[i])`."
-    right = g / (stops - starts) @ member
-    expect(answer(g, starts, stops, 5), right, mistakes, otherwise=otherwise)
+
+    def spread(shares: NDArray, starts: NDArray, stops: NDArray, n: int) -> NDArray:
+        return shares @ ((starts[:, None] <= np.arange(n)) & (np.arange(n) < stops[:, None]))
+
+    def overwriting(g: NDArray, starts: NDArray, stops: NDArray, n: int) -> NDArray:
+        grad_x = np.zeros(n)
+        for share, start, stop in zip(g / (stops - starts), starts, stops, strict=True):
+            grad_x[start:stop] = share
+        return grad_x
+
+    overlapping = np.array([6.0, 60, 600]), np.array([0, 1, 3]), np.array([2, 4, 5]), 5
+    with_gaps = np.array([1.0, -2, 0.5]), np.array([1, 1, 5]), np.array([4, 3, 6]), 8
+    compare(
+        answer,
+        lambda g, starts, stops, n: spread(g / (stops - starts), starts, stops, n),
+        {
+            "An input gets a share of `g[i]` from every window `i` that holds it.": [overlapping],
+            "Here two windows start together, and some inputs are in none.": [with_gaps],
+        },
+        {
+            "That is the gradient of a sum. A mean also divides.": spread,
+            "Divide by each window's own length, not by the average `n / m`.": (
+                lambda g, starts, stops, n: spread(g * len(g) / n, starts, stops, n)
+            ),
+            "`stops` is exclusive, so a window's length is `stop - start`.": (
+                lambda g, starts, stops, n: spread(g / (stops - starts + 1), starts, stops, n)
+            ),
+            "The windows overlap, and a later one overwrote an earlier one. Use `+=`.": overwriting,
+        },
+    )
     return "Averaging is linear, so its backward pass needs the windows but not `x`."
 
 
 @exercise
 def fovea(edges: Any) -> str:
     """Check for 31 edges from 0 to 300, whose windows are narrowest in the middle."""
-    edges = np.asarray(edges)
+    edges = numbers(edges)
     if edges.shape != (31,):
         raise Hint(f"30 windows have 31 edges. Yours have shape `{edges.shape}`.")
     if edges.dtype.kind not in "iu":

@@ -6,55 +6,87 @@ from typing import Any
 
 import numpy as np
 
-from opslab.course._checking import Hint, exercise, expect, matches
+from opslab.course._checking import Attempt, Hint, compare, exercise, matches, numbers, shown
 
 
 @exercise
-def least_time(answer: Callable[..., Any]) -> str:
-    for operations, moved in [(2e6, 12e6), (9e8, 8e6)]:
-        compute, memory = operations / 1e11, moved / 2e10
-        mistakes = {
-            "The two overlap: a core computes while memory streams. Take the longer.": compute
-            + memory,
-            "The kernel must wait for the slower of its two limits.": min(compute, memory),
-        }
-        hint = "Work out the seconds for the arithmetic and for the bytes, each by itself."
-        expect(
-            answer(operations, moved, 1e11, 2e10), max(compute, memory), mistakes, otherwise=hint
-        )
+def least_time(answer: Attempt) -> str:
+    """Check ``answer(operations, moved, peak, bandwidth)``, the roofline's bound in seconds."""
+    kernels = [(2e6, 12e6, 1e11, 2e10), (9e8, 8e6, 1e11, 2e10), (5e9, 1e9, 3e12, 9e11)]
+    compare(
+        answer,
+        lambda work, moved, peak, bandwidth: max(work / peak, moved / bandwidth),
+        {"The arithmetic takes some seconds, and so do the bytes. Which decides?": kernels},
+        {
+            "The two overlap: a core computes while memory streams. Take the longer.": (
+                lambda work, moved, peak, bandwidth: work / peak + moved / bandwidth
+            ),
+            "The kernel must wait for the slower of its two limits.": (
+                lambda work, moved, peak, bandwidth: min(work / peak, moved / bandwidth)
+            ),
+            "That is the roof, in operations a second. The question asks for seconds.": (
+                lambda work, moved, peak, bandwidth: min(peak, bandwidth * work / moved)
+            ),
+        },
+        atol=0,
+    )
     return "A kernel near this bound needs a new algorithm, not more tuning."
 
 
-@exercise
-def no_temporaries(answer: Callable[..., Any]) -> str:
-    rng = np.random.default_rng(0)
-    x, slopes = rng.standard_normal(100_000), rng.uniform(1 / 8, 1 / 3, 100_000)
-    right, inputs, y = np.where(x < 0, x * slopes, x), np.stack([x, slopes]), np.zeros_like(x)
+def _allocating(call: Callable[[], Any]) -> tuple[Any, int]:
+    """Return what `call` returns, and the most bytes that it held at once."""
     tracing = tracemalloc.is_tracing()
     tracemalloc.start()
     try:
         tracemalloc.reset_peak()
         before = tracemalloc.get_traced_memory()[0]
-        got = answer(x, slopes, y)
-        peak = tracemalloc.get_traced_memory()[1] - before
+        return call(), tracemalloc.get_traced_memory()[1] - before
     finally:
         if not tracing:
             tracemalloc.stop()
+
+
+@exercise
+def no_temporaries(answer: Attempt) -> str:
+    """Check ``answer(x, slopes, y)``, RReLU into `y` with no other array."""
+    small = np.array([-2.0, 3.0, 0.0]), np.array([0.25, 0.5, 0.1]), np.full(3, 9.0)
+    hint = "With a slope of at most 1, which is larger, `x` or `x * slope`?"
+    compare(answer, lambda x, slopes, y: np.where(x < 0, x * slopes, x), {hint: [small]})
+
+    rng = np.random.default_rng(0)
+    inputs = np.stack([rng.standard_normal(100_000), rng.random(100_000)])
+    (x, slopes), y = inputs.copy(), np.full(inputs.shape[1], np.nan)
+    right = np.where(x < 0, x * slopes, x)
+    _, allocated = _allocating(lambda: answer.function(x, slopes, y))
     if not matches([x, slopes], inputs):
-        raise Hint("You changed `x` or `slopes`. Write only into `y`.")
-    expect(got, right, otherwise="With a slope of at most 1, which is larger, `x` or `x * slope`?")
-    if peak > x.size // 2 or not matches(y, right):
-        raise Hint(f"Right values, but you allocated {peak:,} bytes. Give each call `out=y`.")
+        raise Hint(
+            "You changed `x` or `slopes`, which the caller still needs. Write only into `y`."
+        )
+    if not matches(y, right):
+        raise Hint("`y` does not hold the result. `y = ...` only rebinds the name; use `out=y`.")
+    if allocated > x.size // 2:
+        raise Hint(
+            f"Right values, but you allocated {allocated:,} bytes. Each `*` or `<` on arrays makes"
+            " a new one, and so does each call without `out=y`."
+        )
     return "Two passes, no mask and no branch. This is about the best that NumPy can do."
 
 
 @exercise
-def my_share(answer: Callable[..., Any]) -> str:
-    for n, threads in [(12, 3), (10, 4), (11, 4), (2, 5)]:
-        runs = [range(*answer(n, threads, t)) for t in range(threads)]
-        taken, case = [i for run in runs for i in run], f"With `n={n}` and {threads} threads"
-        if any(not 0 <= i < n for i in taken):
+def my_share(answer: Attempt) -> str:
+    """Check ``answer(n, threads, t)``, the ``(start, stop)`` of one thread."""
+    for n, threads in [(12, 3), (10, 4), (11, 4), (2, 5), (100, 7), (5, 1), (0, 2)]:
+        case, runs = f"With `n={n}` and {threads} threads", []
+        for t in range(threads):
+            ends = numbers(got := answer(n, threads, t))
+            if ends.shape != (2,):
+                raise Hint(f"{answer} gives {shown(got)}. Return a pair, `(start, stop)`.")
+            if ends.dtype.kind == "f":
+                raise Hint(f"{answer} gives {shown(got)}, but an index is an integer. Use `//`.")
+            runs.append(range(*ends))
+        if any(run and (run.start < 0 or run.stop > n) for run in runs):
             raise Hint(f"{case}, a run leaves the array. In a kernel, nothing would stop it.")
+        taken = [i for run in runs for i in run]
         if len(set(taken)) < len(taken):
             raise Hint(f"{case}, two threads take the same element. `stop` is exclusive.")
         if len(taken) < n:
@@ -63,4 +95,4 @@ def my_share(answer: Callable[..., Any]) -> str:
             raise Hint(
                 f"{case}, the runs have lengths {[*map(len, runs)]}. All wait for the longest."
             )
-    return "Multiplying before dividing spreads the remainder evenly."
+    return "No thread has more than one element over the others to do."
