@@ -57,13 +57,26 @@ def _shrunk(png: str) -> dict[str, str]:
     return {f"image/{kind}": base64.b64encode(packed.getvalue()).decode()}
 
 
+def rerun(notebook: NotebookNode, folder: Path) -> None:
+    """Execute and tidy. A cell tagged ``recorded`` keeps its outputs if it draws nothing here."""
+    recorded = [
+        (cell, cell.outputs)
+        for cell in notebook.cells
+        if "recorded" in cell.metadata.get("tags", [])
+    ]
+    execute(notebook, folder)
+    for cell, stored in recorded:
+        if not any("image/png" in output.get("data", {}) for output in cell.outputs):
+            cell.outputs = stored
+    tidy(notebook)
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("notebooks", nargs="+", type=Path)
     for path in parser.parse_args().notebooks:
         notebook = nbformat.read(path, as_version=4)
-        execute(notebook, path.parent)
-        tidy(notebook)
+        rerun(notebook, path.parent)
         nbformat.write(notebook, path)
         print(f"{path}: {path.stat().st_size // 1000} kB")
 

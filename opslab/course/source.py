@@ -4,7 +4,8 @@ import inspect
 import re
 import textwrap
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import Any
 
 from opslab._files import shipped
@@ -12,6 +13,9 @@ from opslab._files import shipped
 # The comments, decorators and template headers that belong to the definition under them.
 _PREAMBLE = r"(?:^[ \t]*(?:# |#$|//|@|template\b).*\n)*"
 _DOCSTRING = re.compile(r'(:\n\s*r?"""[^\n"]*)\n.*?"""', re.DOTALL)
+_CYTHON = (".pyx", ".pxd", ".pxi")
+_CUDA = (".cu", ".cuh", ".h")
+NOT_THERE = "This version of opslab has no"
 
 
 @dataclass(frozen=True, repr=False)
@@ -21,12 +25,16 @@ class Listing:
     origin: str
     language: str
     code: str
+    note: str = ""
 
     def __repr__(self) -> str:
-        return self.code
+        return f"{self.note}\n\n{self.code}" if self.note else self.code
 
     def _repr_markdown_(self) -> str:
-        return f"From `{self.origin}`:\n\n```{self.language}\n{self.code}\n```"
+        heading = f"{self.note} From `{self.origin}`:".lstrip()
+        # Without a width, JupyterLab breaks long lines anywhere, even inside a name.
+        block = f"```{self.language}\n{self.code}\n```"
+        return f'{heading}\n\n<div style="width: max-content">\n\n{block}\n\n</div>'
 
 
 def show_source(where: str | Callable[..., Any], *names: str) -> Listing:
@@ -40,6 +48,12 @@ def show_source(where: str | Callable[..., Any], *names: str) -> Listing:
     *names : str
         The functions or structs to take from that file. With none, the whole file is listed.
 
+    Returns
+    -------
+    Listing
+        If the file or a name is not there, its ``note`` says so, and it holds the same
+        definitions from another file, or else the names of the files.
+
     Examples
     --------
     >>> show_source(show_source).origin
@@ -49,18 +63,37 @@ def show_source(where: str | Callable[..., Any], *names: str) -> Listing:
         code = _DOCSTRING.sub(r'\1"""', textwrap.dedent(inspect.getsource(where)), count=1)
         return Listing(where.__module__, "python", code.rstrip())
     folders = {"cython_src": shipped("cython_src"), "cuda_src": shipped("cuda_src")}
-    folder, _, file = where.partition("/")
-    if folder not in folders:
+    top = where.partition("/")[0]
+    if top not in folders:
         raise ValueError(f"the path must start with cython_src/ or cuda_src/; got {where!r}")
-    text = (folders[folder] / file).read_text(encoding="utf-8")
-    cython = file.endswith((".pyx", ".pxd", ".pxi"))
-    parts = []
-    for name in names:
-        found = _indented(text, name) if cython else _braced(text, name)
-        if not found:
-            raise ValueError(f"{where} has no definition of {name!r}")
-        parts += [textwrap.dedent(part).rstrip() for part in found]
-    return Listing(where, "cython" if cython else "c++", "\n\n".join(parts) or text.rstrip())
+    files = {
+        f"{top}/{path.relative_to(folders[top]).as_posix()}": path
+        for path in sorted(folders[top].rglob("*"))
+        if path.suffix in _CYTHON + _CUDA
+    }
+    if where in files and (listing := _listing(where, files[where], names)):
+        return listing
+
+    # A student's notebook outlives the release that it came with, and must still run to its end.
+    wanted = f"`{where}`" + (f" with `{'`, `'.join(names)}`" if names else "")
+    note = f"{NOT_THERE} {wanted}."
+    for origin, path in files.items():
+        if names and (listing := _listing(origin, path, names)):
+            return replace(listing, note=f"{note} Another file has it.")
+    advice = (
+        "If this notebook came with an earlier release, `opslab lab` puts the new one beside it."
+        " `show_source` takes any of the paths below."
+    )
+    return Listing(top, "text", textwrap.fill("  ".join(files), 96), f"{note} {advice}")
+
+
+def _listing(origin: str, path: Path, names: tuple[str, ...]) -> Listing | None:
+    """List the definitions, if the file has them all."""
+    text = path.read_text(encoding="utf-8")
+    language, find = ("cython", _indented) if path.suffix in _CYTHON else ("c++", _braced)
+    found = [find(text, name) for name in names]
+    parts = [textwrap.dedent(part).rstrip() for overloads in found for part in overloads]
+    return Listing(origin, language, "\n\n".join(parts) or text.rstrip()) if all(found) else None
 
 
 def _indented(text: str, name: str) -> list[str]:

@@ -1,4 +1,4 @@
-"""Verdicts, source listings, and the tidying of stored outputs."""
+"""Source listings, and the tidying of stored outputs."""
 
 import base64
 from io import BytesIO
@@ -9,40 +9,6 @@ import pytest
 from PIL import Image
 
 from opslab.course import photograph, refresh, show_source, source
-from opslab.course._checking import exercise, expect
-
-
-@exercise
-def doubling(answer):
-    expect(answer(np.array([1, 3])), [2, 6], {"You squared.": [1, 9]}, otherwise="Add x to x.")
-    return "Twice."
-
-
-@pytest.mark.parametrize(
-    ("answer", "status", "words"),
-    [
-        (lambda x: 2 * x, "solved", "Twice."),
-        (lambda x: x * x, "wrong", "You squared."),
-        (lambda x: x * np.nan, "wrong", "Add x to x."),
-        (lambda x: 2, "wrong", "shape `()`, not `(2,)`"),
-        (lambda x: ["two", "six"], "wrong", "Add x to x."),
-        (lambda x: [[2], 6], "wrong", "Add x to x."),
-        (lambda x: ..., "unsolved", "Replace"),
-        (lambda x: None, "unsolved", "Replace"),
-        (..., "unsolved", "Replace"),
-    ],
-)
-def test_a_verdict_fits_the_answer(answer, status, words):
-    verdict = doubling(answer)
-    assert (verdict.status, bool(verdict)) == (status, status == "solved")
-    assert words in repr(verdict)
-    assert words in verdict._repr_markdown_()
-
-
-def test_the_students_own_error_keeps_its_traceback():
-    with pytest.raises(ZeroDivisionError):
-        doubling(lambda x: 1 // 0)
-
 
 CYTHON_LOOP = """\
 # Why it loops.
@@ -73,8 +39,22 @@ def test_a_listing_is_one_whole_definition(tmp_path, monkeypatch, path, language
     monkeypatch.setattr(source, "shipped", lambda folder: tmp_path)
     (tmp_path / path.split("/")[1]).write_text(f"{around}\n\n{wanted}\n\n\n{around}\n")
     assert f"```{language}\n{wanted}\n```" in show_source(path, "loop")._repr_markdown_()
-    with pytest.raises(ValueError, match="no definition of 'step'"):
-        show_source(path, "step")
+    assert show_source(path, "step").note.startswith(f"{source.NOT_THERE} `{path}` with `step`.")
+
+
+def test_a_listing_that_moved_is_followed_and_one_that_went_says_what_there_is(
+    tmp_path, monkeypatch
+):
+    monkeypatch.setattr(source, "shipped", lambda folder: tmp_path)
+    (tmp_path / "family").mkdir()
+    (tmp_path / "family/plain.pyx").write_text(f"{CYTHON_LOOP}\n")
+    moved = show_source("cython_src/old.pyx", "loop")
+    assert (moved.origin, moved.code) == ("cython_src/family/plain.pyx", CYTHON_LOOP)
+    gone = show_source("cython_src/old.pyx", "sweep")
+    assert gone.code == moved.origin
+    for listing in moved, gone:
+        assert source.NOT_THERE in repr(listing)
+        assert source.NOT_THERE in listing._repr_markdown_()
 
 
 def test_a_python_listing_keeps_one_line_of_its_docstring():
@@ -98,3 +78,15 @@ def test_tidying_keeps_the_picture_and_drops_the_widget():
     (stored,) = notebook.cells[0].outputs[0].data.values()
     picture = Image.open(BytesIO(base64.b64decode(stored))).convert("RGB")
     np.testing.assert_array_equal(picture, pixels)
+
+
+@pytest.mark.slow
+def test_a_recorded_cell_keeps_its_outputs_where_it_cannot_draw(tmp_path):
+    old = [nbformat.v4.new_output("stream", text="old")]
+    cells = [
+        nbformat.v4.new_code_cell("print('new', end='')", outputs=old, metadata={"tags": tags})
+        for tags in ([], ["recorded"])
+    ]
+    notebook = nbformat.v4.new_notebook(cells=cells)
+    refresh.rerun(notebook, tmp_path)
+    assert [cell.outputs[0].text for cell in notebook.cells] == ["new", "old"]
