@@ -6,24 +6,25 @@ from typing import Any
 import numpy as np
 
 from opslab.autodiff._comparison import Comparison, Matrix
-from opslab.autodiff._probe import Fault, Probe, Vector, first_output
-from opslab.autodiff._search import random_weights
+from opslab.autodiff._noise import backward_noise, forward_noise
+from opslab.autodiff._probe import Fault, Probe, Vector, first_output, random_weights
 
 _KEEP_THE_DRAW = "Draw once, in the forward pass, and let the backward rule reuse that draw."
 
 
 def require_repeatable(probe: Probe, g: Vector, times: int) -> None:
     """Raise a `Fault` unless each pass gives the same result every time."""
-    grad = probe.backward(g)
     for _ in range(times):
         if (row := _first_difference(probe.forward(probe.x.copy()), probe.y)) is not None:
             raise Fault(
                 "randomness",
                 f"Noise is redrawn between calls: the same input gave two different values of "
-                f"{probe.outputs.label(row)}. gradcheck freezes opslab's own draws, and a "
-                "Generator passed as an argument. Give any other source of randomness a fixed "
-                "seed inside the function, or pass the noise in.",
+                f"{probe.outputs.label(row)}. gradcheck freezes {probe.call.host.frozen_draws}. "
+                "Give any other source of randomness a fixed seed inside the function, or pass "
+                "the noise in.",
             )
+    grad = probe.backward(g)
+    for _ in range(times):
         if (column := _first_difference(probe.backward(g), grad)) is not None:
             raise Fault(
                 "randomness",
@@ -31,6 +32,18 @@ def require_repeatable(probe: Probe, g: Vector, times: int) -> None:
                 f"the same g gave two different gradients for {probe.inputs.label(column)}. "
                 + _KEEP_THE_DRAW,
             )
+
+
+def require_one_function(probe: Probe) -> None:
+    """Raise a `Fault` if the output that comes with the pullback is not the plain call's."""
+    plain, recorded = probe.outputs.unflatten(probe.y), probe.recorded
+    slack = 1e-5 * np.abs(plain).max()
+    if plain.shape != recorded.shape or not np.allclose(plain, recorded, 0, slack + 1e-12):
+        raise Fault(
+            "forward",
+            "The function returns one thing when it is called, and another when it is "
+            "differentiated. Make the rule's forward pass compute the same.",
+        )
 
 
 def require_finite(probe: Probe, g: Vector) -> None:
@@ -58,8 +71,12 @@ def require_linear(probe: Probe, g: Vector, rng: np.random.Generator) -> None:
     for a, b in (-3.0, 2.0), (2.0**20, 0.0), (0.0, 2.0**-20):
         size = np.abs(a * first) + np.abs(b * second)
         gap = np.abs(probe.backward(a * g + b * other) - (a * first + b * second))
-        bad = np.flatnonzero(gap > 1e-4 * size + 1e-6 * np.median(size) + 1e-13 * size.max())
-        if bad.size and size.max() > 1e-290:
+        gap -= 1e-4 * size + 1e-6 * np.median(size) + 1e-13 * size.max()
+        if not (gap > 1e-290).any():
+            continue
+        # Where the rule cancels, as softmax's does, it rounds terms of the output's size.
+        cancelled = 1e-14 * np.abs(probe.y).max() / min(probe.typical, 1)
+        if (bad := np.flatnonzero(gap > (abs(a) + abs(b)) * (cancelled + probe.dust))).size:
             raise Fault(
                 "not linear",
                 f"The gradient at {probe.inputs.label(bad[0])} is not proportional to g, the "
@@ -88,7 +105,9 @@ def diagnose(probe: Probe, found: Comparison) -> tuple[str, str]:
     """Name the cause of a comparison's failure, and describe it."""
     entry = found.ranked()[0]
     analytic, numeric = found.analytic[entry], found.numeric[entry]
-    where = f"{found.inputs.label(found.columns[entry[1]])} = {found.point[entry[1]]:.6g}"
+    row, column = found.rows[entry[0]], found.columns[entry[1]]
+    error = found.slopes.error[entry]
+    where = f"{found.inputs.label(column)} = {found.point[entry[1]]:.6g}"
     if found.wrong[entry]:
         cause, text = next(_likely_causes(probe, found))
         return cause, (
@@ -99,19 +118,23 @@ def diagnose(probe: Probe, found: Comparison) -> tuple[str, str]:
         half = found.slopes.jump[entry] / 2
         left, right = (_tidy(numeric + sign * half, half) for sign in (-1, 1))
         sides = f"is {left:.4g} from the left and {right:.4g} from the right"
-        if found.slopes.drift[entry] > 0.1 * abs(half):
+        if abs(found.slopes.drift[entry]) > 0.1 * abs(half):
             sides = "changes with the step, however short"
         return "kink", (
             f"There is a kink or a tie at {where}: {found.label(entry)} {sides}, so no "
             f"derivative exists to compare with the backward rule's {analytic:z.7g}."
         )
-    if not np.isfinite(found.slopes.error[entry]):
+    if not np.isfinite(error):
         return "inconclusive", (
             f"The function is not finite on both sides of {where}, so {found.label(entry)} "
             "cannot be measured. Check further inside its domain."
         )
     if probe.output_dtype.itemsize < 8 * found.outputs.parts:
         remedy = f"The function returns {probe.output_dtype}; let it keep double precision."
+    elif forward_noise(probe).level.max() > 1e-10 * max(1, np.abs(probe.y).max()):
+        remedy = "The function rounds coarsely inside, as float32 does; keep double precision."
+    elif 20 * backward_noise(probe, probe.one_hot(row)).level[column] > error:
+        remedy = "The backward rule loses its digits here. Look for a difference that cancels."
     else:
         remedy = (
             "Rounding hides the slope, or eps does not suit. Check where the output moves more."
@@ -119,7 +142,7 @@ def diagnose(probe: Probe, found: Comparison) -> tuple[str, str]:
     return "inconclusive", (
         f"Finite differences cannot tell whether the gradient is right at {where}: "
         f"{found.label(entry)} is {analytic:z.7g} by the backward rule, and measures "
-        f"{numeric:.3g} ± {found.slopes.error[entry]:.2g}. {remedy}"
+        f"{numeric:.3g} ± {error:.2g}. {remedy}"
     )
 
 
@@ -128,16 +151,16 @@ def _likely_causes(probe: Probe, found: Comparison) -> Iterator[tuple[str, str]]
     analytic, numeric, wrong = found.analytic, found.numeric, found.wrong
     judged = ~(found.kinked | found.blurred)
 
-    def explains(mistake: Matrix, entries: np.ndarray = judged) -> bool:
+    def explains(mistake: Matrix) -> bool:
         slack = 1e-4 * np.abs(analytic) + found.tolerance + 1e-9 * np.abs(analytic).max()
-        return bool((np.abs(analytic - mistake) <= slack)[entries].all())
+        matters = (np.abs(mistake - numeric) > slack)[wrong].any()
+        return bool(matters and (np.abs(analytic - mistake) <= slack)[judged].all())
 
     # Conjugating negates the imaginary rows or columns.
     row_signs = np.where(found.rows % found.outputs.parts, -1, 1)[:, None]
     column_signs = np.where(found.columns % found.inputs.parts, -1, 1)
     if any(explains(numeric * s) for s in (row_signs * column_signs, row_signs, column_signs)):
-        rule = "The rule is g * conj(f'(z)): conjugate the derivative, and nothing else."
-        yield "conjugate", f"A conjugate is missing or misplaced. {rule}"
+        yield "conjugate", f"A conjugate is missing or misplaced. {probe.call.host.conjugate_rule}"
     if explains(numeric * (column_signs > 0)) or explains(numeric * (row_signs > 0)):
         yield "imaginary part", "An imaginary part is dropped, of g or of the gradient."
 
@@ -149,7 +172,7 @@ def _likely_causes(probe: Probe, found: Comparison) -> Iterator[tuple[str, str]]
         factor = analytic[entry] / numeric[entry]
         if not analytic[wrong].any():
             yield "missing", f"The gradient is missing: it is zero {scope}."
-        if explains(-numeric, wrong):
+        if (np.abs(analytic + numeric) <= 1e-4 * np.abs(analytic) + found.tolerance)[wrong].all():
             yield "sign", f"The sign is wrong {scope}."
         slack = min(0.1 * abs(factor - 1), 1e-4) * np.abs(analytic) + abs(factor) * found.tolerance
         if (np.abs(analytic - factor * numeric) <= slack)[wrong].all():
@@ -168,7 +191,8 @@ def _likely_causes(probe: Probe, found: Comparison) -> Iterator[tuple[str, str]]
                 + _KEEP_THE_DRAW
             ),
         )
-    if np.allclose(np.sort(analytic, None), np.sort(numeric, None), 1e-4, found.tolerance.max()):
+    sorted_gap = np.abs(np.sort(analytic, None) - np.sort(numeric, None)).max()
+    if sorted_gap <= 1e-4 * np.abs(analytic - numeric)[entry]:
         yield "misplaced", "The right values go to the wrong elements. Check the indexing."
     yield "formula", "No single factor, sign or conjugate explains it. Derive the formula again."
 
@@ -176,9 +200,12 @@ def _likely_causes(probe: Probe, found: Comparison) -> Iterator[tuple[str, str]]
 def _is_random(probe: Probe) -> bool:
     """Say whether a call that follows another, with no rewind between them, differs from it."""
 
-    def second_call(op: Any, /, *args: Any, **kwargs: Any) -> Any:
-        op(*args, **kwargs)
-        return op(*args, **kwargs)
+    def second_call(*args: Any, **kwargs: Any) -> Any:
+        # On copies of the arrays: one that is changed in place would pass for a new draw.
+        probe.call.host.call(
+            *(a.copy() if isinstance(a, np.ndarray) else a for a in args), **kwargs
+        )
+        return probe.call.host.call(*args, **kwargs)
 
     out = first_output(probe.call({}, through=second_call))
     return _first_difference(probe.outputs.flatten(out), probe.y) is not None

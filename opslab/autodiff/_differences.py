@@ -1,7 +1,7 @@
 """Central differences that know their own error, and choose their step for each output."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -37,7 +37,7 @@ class Slopes:
 
     @property
     def rounding(self) -> Vector:
-        """What the output's last bits are worth, over the step."""
+        """What the output's last bits and its noise are worth, over the step."""
         return self.table[3]
 
     @property
@@ -47,18 +47,20 @@ class Slopes:
     @property
     def error(self) -> Vector:
         """A bound on the value's distance from the derivative; at a kink, from either one."""
-        bound = 2 * self.drift + 0.51 * np.abs(self.jump) + self.rounding
+        bound = 2 * np.abs(self.drift) + 0.51 * np.abs(self.jump) + self.rounding
         return np.where(np.isnan(bound), np.inf, bound)
 
     def is_rough(self, yardstick: Vector) -> NDArray[np.bool_]:
         """Say where the function is far from smooth, beside slopes of the `yardstick`'s size."""
         floor = 1e-3 * np.maximum(yardstick, np.abs(self.value))
-        return self.drift + np.abs(self.jump) > floor + 10 * self.rounding
+        return np.abs(self.drift) + np.abs(self.jump) > floor + 10 * self.rounding
+
+
+Measure = Callable[[float, Indices], Slopes]  # from a step, and the outputs to measure
 
 
 def steps_for(size: float, typical: float) -> Iterator[float]:
     """List the steps to try on a number of this `size`, among others of the `typical` size."""
-    size = size if 0 < size < math.inf else typical
     usual, own = (5 * round(math.log2(scale) / 5) for scale in (max(size, typical), size))
     exponents = [scale + rung for rung in _RUNGS for scale in (usual, 0, own)]
     for exponent in dict.fromkeys(exponents):
@@ -82,13 +84,30 @@ def central_difference(
 
     right, left, far_right, far_left = rise(1), rise(-1), rise(2), rise(-2)
     value = (right - left) / (2 * step)
-    drift = np.abs((far_right - far_left) / (4 * step) - value)
+    drift = (far_right - far_left) / (4 * step) - value
     jump = (2 * (right + left) - (far_right + far_left) / 2) / step
     narrow = probe.output_dtype in (np.float32, np.complex64, np.float16)
     precision = np.finfo(probe.output_dtype if narrow else np.float64)
     height = np.abs(y) + np.maximum(np.abs(far_right), np.abs(far_left))
     rounding = 4 * (float(precision.eps) * height + float(precision.smallest_subnormal)) / step
     return Slopes(np.array([value, drift, jump, rounding, np.full_like(y, step)]))
+
+
+def through_noise(measure: Measure, noise: Vector) -> Measure:
+    """Allow for each output's `noise`. That calls for longer steps, so remove their curvature.
+
+    This is Richardson's extrapolation: the value's error goes with the step's square, and the
+    jump's with its cube, so measurements at two steps give away both.
+    """
+
+    def extrapolated(step: float, rows: Indices) -> Slopes:
+        near, far = measure(step, rows), measure(2 * step, rows)
+        value, far_value = near.value - near.drift / 3, far.value - far.drift / 3
+        jump = (8 * near.jump - far.jump) / 7
+        rounding = np.maximum(near.rounding, far.rounding) + 4 * noise[rows] / step
+        return Slopes(np.array([value, far_value - value, jump, rounding, near.step]))
+
+    return extrapolated
 
 
 @dataclass(frozen=True)
@@ -101,20 +120,14 @@ class Claim:
 
 
 def differentiate(
-    probe: Probe,
-    columns: Indices,
-    direction: Vector,
-    steps: Iterator[float],
-    rows: Indices,
-    goal: float,
-    claim: Claim | None = None,
+    measure: Measure, steps: Iterator[float], rows: Indices, goal: float, claim: Claim | None = None
 ) -> tuple[Slopes, NDArray[np.bool_]]:
     """Try `steps` in turn, keeping each output's best, until all have a relative error of `goal`.
 
     A slope that contradicts the `claim` is tried with every step before it is believed.
     Returns the slopes, and which of them lie on a kink.
     """
-    best = central_difference(probe, columns, direction, next(steps), rows)
+    best = measure(next(steps), rows)
     yardstick = np.nan_to_num(np.abs(best.value), posinf=0)
     if claim:
         yardstick = np.maximum(yardstick, claim.row_size)
@@ -134,7 +147,7 @@ def differentiate(
         if not waiting.size:
             break
         old = Slopes(best.table[:, waiting])
-        new = central_difference(probe, columns, direction, step, rows[waiting])
+        new = measure(step, rows[waiting])
         rough = new.is_rough(yardstick[waiting])
         settled = is_settled(new, waiting) & ~rough
         better = _improves(new, old) & ~(rough & (step > old.step))
@@ -157,4 +170,5 @@ def _improves(new: Slopes, old: Slopes) -> NDArray[np.bool_]:
     consistent = ~(np.abs(new.value - old.value) > 4 * (new_error + old_error))
     # A derivative is a limit, so the shorter step wins a dispute, unless it moved nothing at all.
     too_short = (new.value == 0) & (old_error < 0.01 * np.abs(old.value))
-    return (new_error < old_error) & (consistent | ((new.step < old.step) & ~too_short))
+    finer, sure = new_error < old_error, new_error < 1e-4 * np.abs(new.value)
+    return np.where(consistent, finer, (new.step < old.step) & ~too_short & (finer | sure))

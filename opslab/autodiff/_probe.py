@@ -6,12 +6,13 @@ A complex array counts as two real coordinates per element: real part, then imag
 import copy
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from opslab.autodiff.rules import vjp
+from opslab.autodiff._hosts import Host, Pullback
 
 Vector = NDArray[np.float64]
 Indices = NDArray[np.intp]
@@ -66,17 +67,17 @@ class Coordinates:
 class Call:
     """A call that can be made again and again with the same random draws."""
 
-    op: Callable[..., Any]
+    host: Host
     args: tuple[Any, ...]
     kwargs: dict[str, Any]
     rewind: Callable[[], None]
 
     def __call__(self, changed: dict[int, Any], through: Any = None) -> Any:
-        """Run the operator, or ``through(op, ...)``, with some positional arguments changed."""
+        """Run the operator, or `through` in its place, with some positional arguments changed."""
         args = [changed[i] if i in changed else _spare(arg) for i, arg in enumerate(self.args)]
         kwargs = {name: _spare(value) for name, value in self.kwargs.items()}
         self.rewind()
-        return through(self.op, *args, **kwargs) if through else self.op(*args, **kwargs)
+        return (through or self.host.call)(*args, **kwargs)
 
 
 def _spare(value: Any) -> Any:
@@ -91,20 +92,29 @@ def first_output(out: Any) -> NDArray[Any]:
     return np.asarray(out[0] if isinstance(out, tuple) else out)
 
 
+def random_weights(rng: np.random.Generator, size: int) -> Vector:
+    """Draw numbers of either sign, none so near zero that its element would go unseen."""
+    weights = rng.uniform(-0.5, 0.5, size)
+    return weights + np.copysign(0.5, weights)
+
+
 class Probe:
     """A call as a function of one of its positional arguments."""
 
     def __init__(self, call: Call, position: int, name: str) -> None:
         self.call, self.position = call, position
-        out, self._pullback = call({}, through=vjp)
-        out = first_output(out)
+        recorded, self._pullback = call({}, through=call.host.vjp)
+        self.recorded = first_output(recorded)  # the output that comes with the pullback
+        out = first_output(call({}))
         self.inputs = Coordinates.of(name, call.args[position])
         self.outputs = Coordinates.of("out", out)
         self.x = self.inputs.flatten(call.args[position])
         self.y = self.outputs.flatten(out)
         self.output_dtype = out.dtype
-        sizes = np.sort(np.abs(self.x[np.isfinite(self.x) & (self.x != 0)]))
+        sized = np.isfinite(self.x) & (self.x != 0)
+        sizes = np.sort(np.abs(self.x[sized]))
         self.typical = float(sizes[(sizes.size - 1) // 2]) if sizes.size else 1.0
+        self.sizes = np.where(sized, np.abs(self.x), self.typical)
 
     def forward(self, x: Vector) -> Vector:
         """Evaluate at `x`, which is handed over. Outside the operator's domain, give NaN."""
@@ -116,9 +126,17 @@ class Probe:
             return np.full_like(self.y, np.nan)
         return self.outputs.flatten(out)
 
-    def backward(self, g: Vector) -> Vector:
+    def backward_at(self, x: Vector, g: Vector) -> Vector:
+        """Pull `g` back at another point. Outside the operator's domain, give NaN."""
+        try:
+            _, pullback = self.call({self.position: self.inputs.unflatten(x)}, self.call.host.vjp)
+            return self.backward(g, pullback)
+        except (ValueError, ArithmeticError, Fault):
+            return np.full_like(self.x, np.nan)
+
+    def backward(self, g: Vector, pullback: Pullback | None = None) -> Vector:
         """Pull `g` back to the argument."""
-        grad = self._pullback(self.outputs.unflatten(g.copy()))[self.position]
+        grad = (pullback or self._pullback)(self.outputs.unflatten(g.copy()))[self.position]
         if np.shape(grad) != self.inputs.shape:
             raise Fault(
                 "shape",
@@ -130,8 +148,23 @@ class Probe:
             raise Fault("imaginary part", text)
         return self.inputs.flatten(grad)
 
+    @cached_property
+    def dust(self) -> float:
+        """How much of a gradient may be the backward rule's own rounding, for g of size 1.
+
+        Scaling g ever so slightly rounds everything anew, and changes nothing else.
+        """
+        rng, found = np.random.default_rng(0), 0.0
+        for _ in range(12):
+            g, scale = random_weights(rng, self.y.size), 1 + 1e-7 * rng.random()
+            found = max(found, np.abs(self.backward(scale * g) / scale - self.backward(g)).max())
+        return 16 * found
+
     def jacobian_row(self, row: int) -> Vector:
         """Find one output's derivatives, as the backward rule has them."""
+        return self.backward(self.one_hot(row))
+
+    def one_hot(self, row: int) -> Vector:
         g = np.zeros_like(self.y)
         g[row] = 1
-        return self.backward(g)
+        return g

@@ -6,11 +6,19 @@ input to blame. This only names suspects: each is then judged as in a small Jaco
 """
 
 from collections.abc import Callable, Iterator
+from functools import cache, partial
 
 import numpy as np
 
-from opslab.autodiff._differences import central_difference, differentiate, steps_for
-from opslab.autodiff._probe import Indices, Probe, Vector
+from opslab.autodiff._differences import (
+    Measure,
+    central_difference,
+    differentiate,
+    steps_for,
+    through_noise,
+)
+from opslab.autodiff._noise import HIDDEN, forward_noise
+from opslab.autodiff._probe import Indices, Probe, Vector, random_weights
 
 _GOAL = 1e-8  # so fine that one error of 0.1% stands out from the noise of 1e8 other outputs
 _SPOT_CHECKS = 6
@@ -25,36 +33,39 @@ def entries_to_check(
     columns = [int(np.argmax(np.abs(probe.jacobian_row(row)))) for row in rows]
     columns += list(rng.integers(probe.x.size, size=_SPOT_CHECKS // 2))
 
-    sizes = np.abs(probe.x)
-    sizes = np.where(np.isfinite(sizes) & (sizes > 0), sizes, probe.typical)
+    noise = cache(lambda: forward_noise(probe).level)
     # Equal steps suit functions like exp; steps in proportion to each input suit those like log.
     searches: list[tuple[Vector | float, float]] = [
         (1, 1.0),
-        (np.exp2(np.round(np.log2(sizes))), 1.0),
+        (np.exp2(np.round(np.log2(probe.sizes))), 1.0),
     ]
     if not 2**-5 < probe.typical < 2**5:
         searches.append((1, probe.typical))
     for lengths, scale in searches:
         # With few bits in the direction, adding a step to the input rounds nothing.
         direction = np.round(random_weights(rng, probe.x.size) * 1024) / 1024 * lengths
-        steps = iter([eps / np.max(lengths)]) if eps else steps_for(scale, scale)
-        for row, column in _suspects(probe, direction, steps, rng):
+        steps = [eps / np.max(lengths)] if eps else list(steps_for(scale, scale))
+        found = list(_suspects(probe, direction, steps, rng))
+        if len(found) > _SUSPECTS:  # so many may all be noise, and hide a mistake
+            found += _suspects(probe, direction, steps, rng, noise())
+        for row, column in found:
             rows.append(row)
             columns.append(column)
     return probe.outputs.with_both_parts(rows), probe.inputs.with_both_parts(columns)
 
 
-def random_weights(rng: np.random.Generator, size: int) -> Vector:
-    """Draw numbers of either sign, none so near zero that its element would go unseen."""
-    weights = rng.uniform(-0.5, 0.5, size)
-    return weights + np.copysign(0.5, weights)
-
-
 def _suspects(
-    probe: Probe, direction: Vector, steps: Iterator[float], rng: np.random.Generator
+    probe: Probe,
+    direction: Vector,
+    steps: list[float],
+    rng: np.random.Generator,
+    noise: Vector | None = None,
 ) -> Iterator[tuple[int, int]]:
     rows, columns = np.arange(probe.y.size), np.arange(probe.x.size)
-    slopes, kinked = differentiate(probe, columns, direction, steps, rows, _GOAL)
+    measure: Measure = partial(central_difference, probe, columns, direction)
+    if noise is not None:
+        measure = through_noise(measure, noise)
+    slopes, kinked = differentiate(measure, iter(steps), rows, _GOAL)
     usable = ~kinked & np.isfinite(slopes.error)
 
     def column_to_blame(row: int, score: Callable[..., float]) -> int:
@@ -73,8 +84,9 @@ def _suspects(
 
     # Each output is weighed by how well it is known, so that large ones cannot drown small ones.
     value = np.where(usable, slopes.value, 0)
-    noise = _noise(value, slopes.error)
-    g = np.where(usable, random_weights(rng, rows.size) * _GOAL / noise, 0)
+    hidden = 0 if noise is None else HIDDEN * np.abs(value).max()
+    doubt = _doubt(value, slopes.error + hidden)
+    g = np.where(usable, random_weights(rng, rows.size) * _GOAL / doubt, 0)
 
     def mismatch(part: slice) -> float:
         kept = np.zeros_like(g)
@@ -93,14 +105,14 @@ def _suspects(
     yield row, int(np.argmax(np.abs(probe.jacobian_row(row))))
 
 
-def _noise(value: Vector, error: Vector) -> Vector:
+def _doubt(value: Vector, error: Vector) -> Vector:
     """Trust no slope further than its fellows: a small error bar may be a fluke."""
     moved = value != 0
     if not moved.any():
         return np.maximum(error, _GOAL)
     relative = np.median(error[moved] / np.abs(value[moved]))
-    noise = error + (relative + 0.1 * _GOAL) * np.abs(value)
-    return np.maximum(noise, np.where(moved, 1e-300, np.median(noise[moved])))
+    doubt = error + (relative + 0.1 * _GOAL) * np.abs(value)
+    return np.maximum(doubt, np.where(moved, 1e-300, np.median(doubt[moved])))
 
 
 def _narrow_down(size: int, score: Callable[[slice], float]) -> int:

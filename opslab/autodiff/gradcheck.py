@@ -1,7 +1,5 @@
 """The gradient checker."""
 
-import contextlib
-import inspect
 import numbers
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
@@ -9,15 +7,12 @@ from typing import Any
 
 import numpy as np
 
-from opslab._dtypes import HALVES
-from opslab._rng import frozen
 from opslab.autodiff import _diagnosis
 from opslab.autodiff._comparison import Comparison, Settings, compare
-from opslab.autodiff._probe import Call, Fault, Probe, first_output
-from opslab.autodiff._search import entries_to_check, random_weights
+from opslab.autodiff._hosts import as_double, host_for, is_inexact
+from opslab.autodiff._probe import Call, Fault, Probe, first_output, random_weights
+from opslab.autodiff._search import entries_to_check
 from opslab.autodiff.report import GradcheckReport
-from opslab.autodiff.rules import vjp
-from opslab.backends.protocol import on_gpu
 
 # The whole Jacobian is built up to these sizes. It costs a call per row and four per column.
 _MOST_ENTRIES, _LONGEST_SIDE = 2**18, 2**11
@@ -33,7 +28,7 @@ def gradcheck(
     atol: float | None = None,
     **kwargs: Any,
 ) -> GradcheckReport:
-    r"""Check an operator's backward rule against finite differences.
+    r"""Check a function's backward rule against finite differences.
 
     Each entry of the Jacobian is found twice: by pulling back a one-hot gradient, and as
 
@@ -45,11 +40,14 @@ def gradcheck(
     Parameters
     ----------
     op : callable
-        An operator, a layer, or a `differentiable` function.
+        Anything that `vjp` takes. Or, if it is called with tensors or JAX arrays, a function that
+        their framework differentiates: a module, a ``torch.autograd.Function``, a
+        ``jax.custom_vjp``.
     *args, **kwargs
-        What to call it with.
+        What to call it with. They are not changed.
     wrt : int or sequence of int, optional
-        Positions of the arguments to check. By default, all that have a gradient.
+        Positions of the arguments to check. By default, all that have a gradient; of tensors,
+        those that require one, if any does.
     eps : float, optional
         A fixed step :math:`h`. By default each entry gets the step that measures it best.
     rtol, atol : float, optional
@@ -82,24 +80,24 @@ def gradcheck(
         1e-5 if rtol is None else _setting("rtol", rtol),
         0.0 if atol is None else _setting("atol", atol),
     )
-    names = _argument_names(op, len(args))
-    with frozen() as rewind, np.errstate(all="ignore"):
-        call = Call(op, tuple(map(_widened, args)), kwargs, rewind)
-        call, positions, skipped = _choose_arguments(call, wrt, names)
+    chosen = None if wrt is None else _positions(wrt, len(args))
+    host = host_for(op, args, chosen)
+    given, names = [host.on_host(position) for position in range(len(args))], host.names
+    with host.session() as rewind, np.errstate(all="ignore"):
+        call = Call(host, tuple(map(_widened, given)), kwargs, rewind)
+        call, positions, unchecked = _choose_arguments(call, chosen)
         outcomes = []
         for position in positions:
-            outcomes.append(_check(call, position, names[position], args[position], settings))
+            outcomes.append(_check(call, position, names[position], given[position], settings))
             if outcomes[-1].cause not in (None, "kink", "inconclusive"):
                 break
 
-    name = getattr(op, "__name__", type(op).__name__)
     comparisons = tuple(outcome.found for outcome in outcomes)
     if failures := [outcome for outcome in outcomes if outcome.cause]:
         worst = failures[-1] if failures[-1].found.wrong.any() else failures[0]
-        return GradcheckReport(name, worst.cause, worst.text, comparisons)
-    remarks = [outcome.text for outcome in outcomes]
-    remarks += [f"{names[position]} has no gradient, and was not checked." for position in skipped]
-    return GradcheckReport(name, None, " ".join(remarks), comparisons)
+        return GradcheckReport(host.name, worst.cause, worst.text, comparisons)
+    remarks = [outcome.text for outcome in outcomes] + unchecked
+    return GradcheckReport(host.name, None, " ".join(remarks), comparisons)
 
 
 @dataclass(frozen=True)
@@ -117,9 +115,9 @@ def _check(call: Call, position: int, name: str, given: Any, settings: Settings)
         return outcome
 
     rng = np.random.default_rng(0)
-    nudge = 1e-3 * rng.uniform(-1, 1, probe.x.size) * np.where(probe.x, probe.x, probe.typical)
+    nudge = 1e-3 * rng.uniform(-1, 1, probe.x.size) * probe.sizes
     args = list(call.args)
-    args[position] = probe.inputs.unflatten(probe.x + np.nan_to_num(nudge, posinf=0, neginf=0))
+    args[position] = probe.inputs.unflatten(probe.x + nudge)
     beside = _check_at(Probe(replace(call, args=tuple(args)), position, name), settings)
     if beside.found.wrong.any():
         return replace(beside, text=f"Just beside a kink in the given input: {beside.text}")
@@ -140,6 +138,7 @@ def _check_at(probe: Probe, settings: Settings) -> _Outcome:
     try:
         _diagnosis.require_repeatable(probe, g, times=2)
         _diagnosis.require_finite(probe, g)
+        _diagnosis.require_one_function(probe)
         _diagnosis.require_linear(probe, g, rng)
         if large:
             rows, columns = entries_to_check(probe, settings.eps, rng)
@@ -161,55 +160,47 @@ def _check_at(probe: Probe, settings: Settings) -> _Outcome:
 def _ties_by_chance(given: Any) -> bool:
     """Say whether an array has so few digits, for its size, that random values would collide."""
     array = np.asarray(given)
-    is_float = array.dtype.kind in "fc" or array.dtype in HALVES
-    return is_float and array.size * float(np.spacing(array.real.dtype.type(1))) > 1e-3
+    return is_inexact(array) and array.size * float(np.spacing(array.real.dtype.type(1))) > 1e-3
 
 
 def _widened(arg: Any) -> Any:
     """Bring a floating-point array to double precision, and leave anything else as it is."""
-    if isinstance(arg, np.ma.MaskedArray):
-        raise TypeError("gradcheck would lose a masked array's mask; pass arg.filled(value)")
-    if on_gpu(arg):
-        raise TypeError(
-            "gradcheck runs on the host; pass NumPy arrays, as a GPUArray's .get() gives"
-        )
-    if not hasattr(arg, "__array__"):
-        return arg
-    array = np.asarray(arg)
-    if array.dtype.kind in "fc" or array.dtype in HALVES:
-        wide = _as_double(array)
-        return wide[()] if isinstance(arg, np.generic) else wide
+    if isinstance(arg, np.ndarray | np.generic) and is_inexact(arg):
+        return as_double(arg)[()] if isinstance(arg, np.generic) else as_double(arg)
     return arg
 
 
-def _as_double(arg: Any) -> np.ndarray:
-    return np.array(arg, np.complex128 if np.iscomplexobj(arg) else np.float64, order="A")
-
-
-def _choose_arguments(call: Call, wrt: Any, names: list[str]) -> tuple[Call, list[int], list[int]]:
-    """Find the positions to check, and the float arrays that will go unchecked by default."""
-    out, pullback = call({}, through=vjp)
-    out = first_output(out)
-    grads = pullback(np.ones_like(out))
+def _choose_arguments(call: Call, wrt: list[int] | None) -> tuple[Call, list[int], list[str]]:
+    """Find the positions to check, and a remark on each thing that will go unchecked."""
+    host = call.host
+    outputs, pullback = call({}, through=host.vjp)
+    out = first_output(outputs)
+    grads = pullback(np.ones_like(out)) if is_inexact(out) else ()
     having = [position for position, grad in enumerate(grads) if grad is not None]
 
-    positions = having if wrt is None else _positions(wrt, len(names))
+    positions = having if wrt is None else wrt
     for position in positions:
         if position not in having:
-            raise ValueError(f"wrt={wrt!r} names {names[position]}, which has no gradient")
+            raise ValueError(f"wrt names {host.names[position]}, which has no gradient")
     positions = [position for position in positions if np.size(call.args[position])]
     if not positions or not out.size:
         raise ValueError(
             "there is nothing to check: the output is empty, or no positional argument is a "
             "non-empty array with a gradient. Integers have none; pass floating-point data"
         )
-    args = [_as_double(arg) if i in having else arg for i, arg in enumerate(call.args)]
-    skipped = [
-        position
-        for position, arg in enumerate(args)
-        if position not in having and isinstance(arg, np.ndarray) and arg.dtype.kind in "fc"
+
+    remarks = [
+        f"{host.names[position]} has no gradient, and was not checked."
+        for position, arg in enumerate(call.args)
+        if wrt is None and position not in having and host.holds_floats(arg)
     ]
-    return replace(call, args=tuple(args)), positions, skipped if wrt is None else []
+    others = enumerate(outputs[1:] if isinstance(outputs, tuple) else (), 1)
+    skipped = [f"item {i} of the output" for i, item in others if host.holds_floats(item)]
+    skipped += [f"keyword {key}" for key, value in call.kwargs.items() if host.holds_floats(value)]
+    if skipped := skipped + host.unchecked:
+        remarks.append(f"Not checked: {', '.join(skipped)}.")
+    args = [as_double(arg) if i in having else arg for i, arg in enumerate(call.args)]
+    return replace(call, args=tuple(args)), positions, remarks
 
 
 def _positions(wrt: Any, count: int) -> list[int]:
@@ -229,11 +220,3 @@ def _setting(name: str, value: Any, may_be_zero: bool = True) -> float:
         least = "at least" if may_be_zero else "above"
         raise ValueError(f"{name} must be finite and {least} 0, not {value!r}")
     return float(value)
-
-
-def _argument_names(op: Callable[..., Any], count: int) -> list[str]:
-    names = []
-    with contextlib.suppress(TypeError, ValueError):  # no signature; vjp will say what is wrong
-        parameters = inspect.signature(op).parameters.values()
-        names = [p.name for p in parameters if p.kind <= p.POSITIONAL_OR_KEYWORD]
-    return (names + [f"args[{position}]" for position in range(len(names), count)])[:count]

@@ -151,6 +151,19 @@ def test_wrt_selects_arguments():
         assert "At b[" in gradcheck(product_wrong_in_b, a, b, wrt=wrt).diagnosis
 
 
+def test_everything_left_unchecked_is_named():
+    @differentiable
+    def scaled(x, slope, count, *, shift, mode):
+        return (slope * x + shift, x.argmax(), x.sum()), lambda g: (slope * g,)
+
+    report = gradcheck(scaled, normal(3), 0.5, 2, shift=normal(3), mode="plain")
+    assert report.passed
+    assert report.diagnosis.endswith(
+        "in every entry. slope has no gradient, and was not checked. "
+        "Not checked: item 2 of the output, keyword shift."
+    )
+
+
 def test_an_argument_left_unchecked_is_named():
     op = differentiable(lambda a, b: (a * b, lambda g: (g * b, None)))
     assert "b has no gradient" in gradcheck(op, normal(3), normal(3)).diagnosis
