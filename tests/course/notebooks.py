@@ -3,8 +3,11 @@
 import ast
 import copy
 import dis
+import json
+import lzma
 import re
 from collections import Counter
+from pathlib import Path
 from types import CodeType
 
 import nbformat
@@ -15,6 +18,21 @@ from opslab.course import refresh
 
 def read(path):
     return nbformat.read(path, as_version=4)
+
+
+def first_edition():
+    """The notebooks of opslab 0.1.0 by name, without their outputs. Students keep copies."""
+    stored = lzma.decompress(Path(__file__).with_name("notebooks_0.1.0.json.xz").read_bytes())
+    new = {"code": nbformat.v4.new_code_cell, "markdown": nbformat.v4.new_markdown_cell}
+    return {
+        name: nbformat.v4.new_notebook(cells=[new[kind](source) for kind, source in cells])
+        for name, cells in json.loads(stored).items()
+    }
+
+
+def as_python(source):
+    """Turn a cell's magics into calls."""
+    return TransformerManager().transform_cell(source)
 
 
 def tagged(cell, tag):
@@ -66,7 +84,7 @@ def ambiguous_names(notebook):
     binders, needed = Counter(), set()
     for cell in code_cells(notebook):
         source = f"{next(solutions)}\n{cell.source}" if tagged(cell, "exercise") else cell.source
-        binds, needs = _names(compile(TransformerManager().transform_cell(source), "cell", "exec"))
+        binds, needs = _names(compile(as_python(source), "cell", "exec"))
         binders.update(binds)
         needed |= needs
     return sorted(name for name in needed if binders[name] > 1)

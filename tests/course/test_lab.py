@@ -13,8 +13,10 @@ import urllib.request
 import nbformat
 import pytest
 
+import opslab
 from opslab._files import shipped
 from opslab.course import lab
+from tests.course.notebooks import code_cells, first_edition, read
 
 
 @pytest.fixture
@@ -26,19 +28,64 @@ def course(tmp_path):
     return folder
 
 
-def test_an_upgrade_replaces_only_what_the_user_left_alone(course, tmp_path):
-    mine = tmp_path / "my course" / "übung"
-    assert lab.copy_course(course, mine) == []
+def test_an_upgrade_replaces_what_was_left_alone_and_goes_beside_the_rest(course, tmp_path):
+    mine, new = tmp_path / "my course" / "übung", f"a-{opslab.__version__}.ipynb"
+    lab.copy_course(course, mine)
     (mine / "a.ipynb").write_text("my answers")
+    assert lab.copy_course(course, mine) == {}  # there is nothing new yet
     (mine / "data/cat.png").unlink()
     for name in ("a.ipynb", "b.ipynb"):
         (course / name).write_text("second edition")
 
-    for _ in range(2):
-        assert lab.copy_course(course, mine) == ["a.ipynb"]
+    for beside in {"a.ipynb": new}, {}:
+        assert lab.copy_course(course, mine) == beside
         assert (mine / "a.ipynb").read_text() == "my answers"
-        assert (mine / "b.ipynb").read_text() == "second edition"
+        assert (mine / new).read_text() == (mine / "b.ipynb").read_text() == "second edition"
         assert (mine / "data/cat.png").read_text() == "first edition"
+
+    (mine / new).write_text("more answers")
+    (course / "a.ipynb").write_text("third edition")
+    assert (mine / lab.copy_course(course, mine)["a.ipynb"]).read_text() == "third edition"
+    assert (mine / new).read_text() == "more answers"
+
+
+def run_and_save(notebook, path):
+    """Change a notebook as JupyterLab does, when its user only presses Shift+Enter."""
+    for cell in code_cells(notebook):
+        cell.outputs = [nbformat.v4.new_output("stream", text="mine")]
+    notebook.cells.append(nbformat.v4.new_code_cell())
+    notebook.metadata["widgets"] = {}
+    nbformat.write(notebook, path)
+
+
+def test_a_notebook_that_was_only_run_keeps_its_outputs_until_there_is_a_new_one(course, tmp_path):
+    cells = [nbformat.v4.new_code_cell("x = 1\nx")]
+    nbformat.write(nbformat.v4.new_notebook(cells=cells), course / "a.ipynb")
+    lab.copy_course(course, tmp_path)
+    run_and_save(read(tmp_path / "a.ipynb"), tmp_path / "a.ipynb")
+    assert lab.copy_course(course, tmp_path) == {}
+    assert "mine" in (tmp_path / "a.ipynb").read_text()
+    (course / "a.ipynb").write_text("second edition")
+    assert lab.copy_course(course, tmp_path) == {}
+    assert (tmp_path / "a.ipynb").read_text() == "second edition"
+
+
+def test_an_upgrade_from_the_first_release(launches, tmp_path, capsys):
+    for name, notebook in first_edition().items():
+        if name == "02_rrelu.ipynb":
+            notebook.cells[0].source += " My own note."
+        run_and_save(notebook, tmp_path / name)
+    assert run(".") == 0
+
+    new = f"02_rrelu-{opslab.__version__}.ipynb"
+    assert re.findall(r"\S+\.ipynb", capsys.readouterr().out) == ["02_rrelu.ipynb", new]
+    assert "My own note." in (tmp_path / "02_rrelu.ipynb").read_text("utf-8")
+    (tmp_path / new).replace(tmp_path / "02_rrelu.ipynb")
+    for path in shipped("notebooks").glob("*.ipynb"):
+        sources = [
+            [c.source for c in read(p).cells if c.source] for p in (path, tmp_path / path.name)
+        ]
+        assert sources[0] == sources[1]
 
 
 @pytest.mark.parametrize("receipts", [None, b"\xff\x00 damaged"])
@@ -46,13 +93,13 @@ def test_a_file_of_unknown_origin_is_kept(course, tmp_path, receipts):
     (tmp_path / "a.ipynb").write_text("here before the course")
     if receipts:
         (tmp_path / lab.RECEIPTS).write_bytes(receipts)
-    assert lab.copy_course(course, tmp_path) == ["a.ipynb"]
+    assert list(lab.copy_course(course, tmp_path)) == ["a.ipynb"]
     assert (tmp_path / "a.ipynb").read_text() == "here before the course"
 
 
 def test_nothing_is_written_into_the_course_itself(course):
     before = sorted(course.rglob("*"))
-    assert lab.copy_course(course, course / "data" / "..") == []
+    assert lab.copy_course(course, course / "data" / "..") == {}
     assert sorted(course.rglob("*")) == before
 
 
@@ -71,13 +118,17 @@ def launches(monkeypatch, tmp_path):
     return calls
 
 
-@pytest.mark.parametrize(("words", "folder"), [([], lab.DEFAULT_FOLDER), (["mine"], "mine")])
-def test_options_reach_jupyterlab_with_or_without_a_folder(launches, tmp_path, words, folder):
-    assert run(*words, "--port", "9000", "--debug") == 0
+@pytest.mark.parametrize("place", [None, 0, 2, 3, 4])
+def test_options_reach_jupyterlab_wherever_the_folder_stands(launches, tmp_path, place):
+    options = ["--port", "9000", "--no-browser", "--ip=::1"]
+    folder = lab.DEFAULT_FOLDER if place is None else "mine"
+    assert run(*options if place is None else [*options[:place], folder, *options[place:]]) == 0
     (arguments,) = launches
     assert arguments[0] == str(tmp_path / folder)
-    assert arguments[-3:] == ["--port", "9000", "--debug"]
-    assert (tmp_path / folder / lab.FIRST_NOTEBOOK).is_file()
+    assert arguments[-4:] == options
+    assert list(tmp_path.glob(f"*/{lab.FIRST_NOTEBOOK}")) == [
+        tmp_path / folder / lab.FIRST_NOTEBOOK
+    ]
 
 
 def test_help_and_a_bad_folder_start_no_server(launches, tmp_path, capsys):
@@ -86,6 +137,8 @@ def test_help_and_a_bad_folder_start_no_server(launches, tmp_path, capsys):
     (tmp_path / "notes.txt").write_text("mine")
     assert run("notes.txt") == 1
     assert "notes.txt" in capsys.readouterr().err
+    assert run("one", "two") == 2
+    assert [path.name for path in tmp_path.iterdir()] == ["notes.txt"]
     assert not launches
 
 
