@@ -76,7 +76,7 @@ def no_temporaries(answer: Attempt) -> str:
 def my_share(answer: Attempt) -> str:
     """Check ``answer(n, threads, t)``, the ``(start, stop)`` of one thread."""
     for n, threads in [(12, 3), (10, 4), (11, 4), (2, 5), (100, 7), (5, 1), (0, 2)]:
-        case, runs = f"With `n={n}` and {threads} threads", []
+        case, runs = f"With `n={n}` and `threads={threads}`", []
         for t in range(threads):
             ends = numbers(got := answer(n, threads, t))
             if ends.shape != (2,):

@@ -1,6 +1,7 @@
 """Figures for the lesson on writing an operator."""
 
 from collections.abc import Callable, Mapping
+from itertools import cycle
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -9,7 +10,7 @@ from numpy.typing import NDArray
 
 from opslab.viz import _style as st
 
-Curve = Callable[[NDArray[np.float64]], NDArray[np.float64]]
+Curve = Callable[[NDArray], NDArray]
 
 
 def squareplus() -> Figure:
@@ -34,9 +35,15 @@ def left_tail(forms: Mapping[str, Curve], exact: Curve, ax: Axes | None = None) 
     ax = st.panel(ax, (7.0, 3.2))
     x = -np.geomspace(0.1, 1e5, 400, dtype=np.float32)
     right = exact(x.astype(np.float64))
-    for (name, form), color in zip(forms.items(), (st.WRONG, st.OUTPUT), strict=False):
-        error = np.abs(form(x) - right) / right  # type: ignore[arg-type]
-        ax.loglog(-x, np.maximum(error, 1e-9), ".", color=color, markersize=3, label=name)
+    for (name, form), color in zip(
+        forms.items(), cycle((st.WRONG, st.OUTPUT, st.INPUT, st.RANDOM))
+    ):
+        with np.errstate(all="ignore"):
+            got = form(x)
+            error = np.where(got == right, 0, np.abs(got - right) / np.abs(right))
+        # NaN and infinity are drawn as errors too, and a logarithmic axis has no 0.
+        error = np.nan_to_num(error, nan=1, posinf=1).clip(1e-9)
+        ax.loglog(-x, error, ".", color=color, markersize=3, label=name)
     ax.axhline(2.0**-23, color=st.INK, linewidth=1, label="float32's last bit")
     st.label(ax, "The left tail, in float32", "\N{MINUS SIGN}x", "relative error of y")
     st.legend(ax, loc="upper left")
