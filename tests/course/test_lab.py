@@ -199,7 +199,7 @@ def test_the_server_wants_its_token_and_a_slider_changes_the_figure(server):
         page.locator(".jp-Notebook .cm-content").first.click()
         page.keyboard.press("Control+Enter")
 
-        picture = page.locator("img.widget-image")
+        picture = page.locator(".jp-RenderedImage img")
         playwright.expect(picture).to_have_js_property("naturalWidth", 900, timeout=120_000)
         picture.scroll_into_view_if_needed()
         before, source = picture.screenshot(), picture.get_attribute("src")
