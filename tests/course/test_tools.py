@@ -90,3 +90,18 @@ def test_a_recorded_cell_keeps_its_outputs_where_it_cannot_draw(tmp_path):
     notebook = nbformat.v4.new_notebook(cells=cells)
     refresh.rerun(notebook, tmp_path)
     assert [cell.outputs[0].text for cell in notebook.cells] == ["new", "old"]
+
+
+@pytest.mark.slow
+def test_a_kernel_that_does_not_compile_leaves_no_old_one_to_check(tmp_path, monkeypatch):
+    monkeypatch.setenv("IPYTHONDIR", str(tmp_path))
+    sources = [
+        "def kernel(): return 'old'\n%reload_ext opslab.course.compiling",
+        "%%cython\ndef kernel():\n    return undeclared",
+        "print('kernel' in globals(), end='')",
+    ]
+    notebook = nbformat.v4.new_notebook(cells=list(map(nbformat.v4.new_code_cell, sources)))
+    notebook.cells[1].metadata.tags = ["raises-exception"]
+    refresh.execute(notebook, tmp_path)
+    assert "there is now no kernel" in str(notebook.cells[1].outputs)
+    assert notebook.cells[2].outputs[0].text == "False"
