@@ -1,9 +1,13 @@
 # build: baseline
-"""The pseudorandom windows of fractional pooling, in float32 as Paddle computes them."""
+"""Fill a table with pseudorandom windows. The formula is in a header, which the GPU shares."""
 from libc.stdint cimport int64_t
 
 from sizes cimport Span, share
 from threads cimport Worker, run_tasks
+
+cdef extern from "pseudorandom_windows.h" nogil:
+    void axis_windows(
+        int64_t* starts, int64_t* stops, int64_t n, int64_t m, int64_t k, float u, int overlapping)
 
 cdef struct Axis:
     int64_t n, m, k  # inputs, outputs, and the kernel or 0
@@ -16,50 +20,6 @@ cdef struct Job:
     Axis axes[64]
 
 
-cdef inline void legal_edges(
-    int64_t* edges, int64_t steps, int64_t length, float alpha, float shift
-) noexcept nogil:
-    """Write the first `steps` edges of a sequence that goes from 0 to `length` in so many steps.
-
-    Each follows the formula if it can. It is clamped so that the step to it, and each step that
-    remains, can be the floor or the ceiling of length / steps.
-    """
-    cdef int64_t short_step = length // steps, long_step = (length + steps - 1) // steps
-    cdef int64_t i, least, most, edge = 0, origin = <int64_t>(shift * alpha)
-    edges[0] = 0
-    for i in range(1, steps):
-        least = max(edge + short_step, length - (steps - i) * long_step)
-        most = min(edge + long_step, length - (steps - i) * short_step)
-        edge = <int64_t>((<float>i + shift) * alpha) - origin
-        edge = min(max(edge, least), most)
-        edges[i] = edge
-
-
-cdef inline void disjoint_windows(
-    int64_t* starts, int64_t* stops, int64_t n, int64_t m, float u, bint overlapping
-) noexcept nogil:
-    cdef int64_t i, q = n // m
-    cdef float alpha = <float>n / <float>m
-    cdef float first_limit = <float>(q + 2) / alpha - <float>1
-    cdef float last_limit = <float>(n + 1 - q) / alpha - <float>(m - 1)
-    legal_edges(starts, m, n, alpha, u * min(first_limit, last_limit))
-    for i in range(m - 1):
-        stops[i] = starts[i + 1] + overlapping
-    stops[m - 1] = n
-
-
-cdef inline void kernel_windows(
-    int64_t* starts, int64_t* stops, int64_t n, int64_t m, int64_t k, float u
-) noexcept nogil:
-    cdef int64_t i
-    starts[0] = 0
-    if m > 1:
-        legal_edges(starts, m - 1, n - k, <float>(n - k) / <float>(m - 1), u)
-        starts[m - 1] = n - k
-    for i in range(m):
-        stops[i] = starts[i] + k
-
-
 cdef bint fill_planes(const Job* job, Py_ssize_t task, void* _memory) noexcept nogil:
     cdef Span planes = share(job.planes, task, job.tasks)
     cdef Py_ssize_t plane, number
@@ -70,10 +30,7 @@ cdef bint fill_planes(const Job* job, Py_ssize_t task, void* _memory) noexcept n
         starts = job.table + 2 * plane * job.windows
         for number in range(job.rank):
             axis, u = job.axes[number], <float>job.u[plane * job.rank + number]
-            if axis.k:
-                kernel_windows(starts, starts + job.windows, axis.n, axis.m, axis.k, u)
-            else:
-                disjoint_windows(starts, starts + job.windows, axis.n, axis.m, u, job.overlapping)
+            axis_windows(starts, starts + job.windows, axis.n, axis.m, axis.k, u, job.overlapping)
             starts += axis.m
     return True
 

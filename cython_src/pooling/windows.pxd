@@ -29,7 +29,7 @@ cdef struct Lines:  # of the input, under a row of windows
 
 
 cdef inline Grid grid_of(windows, int absent) except *:
-    """Read a `Windows`. If it has two axes, they take the roles other than `absent`."""
+    """Read a `Windows`. If it has two axes, they take the roles other than `absent`; one is WIDTH."""
     cdef const int64_t[:, :, ::1] table
     cdef tuple inputs, outputs
     cdef Grid grid
@@ -39,7 +39,7 @@ cdef inline Grid grid_of(windows, int absent) except *:
     cdef Py_ssize_t role, axis = 0, first = 0
     grid.plane_in = grid.plane_out = grid.channels
     for role in range(3):
-        if role == absent and len(inputs) == 2:
+        if role == absent and len(inputs) == 2 or role != WIDTH and len(inputs) == 1:
             grid.first[role], grid.inputs[role], grid.outputs[role] = -1, 1, 1
             continue
         grid.first[role], grid.inputs[role], grid.outputs[role] = first, inputs[axis], outputs[axis]
