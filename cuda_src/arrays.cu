@@ -3,39 +3,23 @@
 
 // T is only a unit of bytes here: the widest that both layouts allow.
 extern "C" __global__ void copy(T* out, const T* x, Layout layout) {
-    for (int64 p = first_thread(); p < layout.size; p += thread_count()) {
+    for (Index p = first_thread(); p < layout.size; p += thread_count()) {
         Offsets at = layout.locate(p);
         out[at.of[0]] = x[at.of[1]];
-    }
-}
-
-// Round as NumPy and ml_dtypes do. Complex to real keeps the real part.
-template <class To, class From>
-__device__ To converted(From value) {
-    if constexpr (is_complex<To> && is_complex<From>) {
-        return {decltype(To::re)(value.re), decltype(To::im)(value.im)};
-    } else if constexpr (is_complex<To>) {
-        return {converted<decltype(To::re)>(value), 0};
-    } else if constexpr (is_complex<From>) {
-        return converted<To>(value.re);
-    } else if constexpr (std::is_same_v<To, float16> && std::is_same_v<From, double>) {
-        return __double2half(value);
-    } else {
-        return To(Widened<To>(Widened<From>(value)));
     }
 }
 
 // The source's type is the same for all threads, so choosing it at run time costs next to nothing.
 // `source` counts the types in the order below.
 template <class From, class... Others>
-__device__ T read_as_one_of(const void* x, int64 at, int source) {
+__device__ T read_as_one_of(const void* x, Index at, int source) {
     if constexpr (sizeof...(Others) > 0)
         if (source > 0) return read_as_one_of<Others...>(x, at, source - 1);
     return converted<T>(((const From*)x)[at]);
 }
 
 extern "C" __global__ void convert(T* out, const void* x, int source, Layout layout) {
-    for (int64 p = first_thread(); p < layout.size; p += thread_count()) {
+    for (Index p = first_thread(); p < layout.size; p += thread_count()) {
         Offsets at = layout.locate(p);
         out[at.of[0]] = read_as_one_of<float32, float16, bfloat16, float64, complex64, complex128,
                                        int64, int32, int16, int8, uint64, uint32, uint16, uint8,
@@ -44,14 +28,14 @@ extern "C" __global__ void convert(T* out, const void* x, int source, Layout lay
 }
 
 // Shrink (outer, length, inner) to (outer, parts, inner). Repeated until one part is left, this
-// sums an axis as a tree: accurately, and the same way on every run.
-extern "C" __global__ void partial_sums(T* out, const T* x, int64 size, int64 length,
+// sums an axis as a tree: the same way on every run, and with an error that grows as log(length).
+extern "C" __global__ void partial_sums(T* out, const T* x, Size size, Size length,
                                         Divisor parts, Divisor inner) {
-    for (int64 p = first_thread(); p < size; p += thread_count()) {
-        int64 outer = p, column = inner.split(outer), part = parts.split(outer);
+    for (Index p = first_thread(); p < size; p += thread_count()) {
+        Index outer = p, column = inner.split(outer), part = parts.split(outer);
         const T* line = x + outer * length * inner.value + column;
         T sum = line[part * inner.value];
-        for (int64 i = part + parts.value; i < length; i += parts.value)
+        for (Index i = part + parts.value; i < length; i += parts.value)
             sum = sum + line[i * inner.value];
         out[p] = sum;
     }
@@ -73,7 +57,7 @@ __device__ bool is_within(U value, int64 least, uint64 most) {
 
 extern "C" __global__ void first_outside(uint64* first, const T* x, int64 least, uint64 most,
                                          Layout layout) {
-    for (int64 p = first_thread(); p < layout.size; p += thread_count()) {
+    for (Index p = first_thread(); p < layout.size; p += thread_count()) {
         if (!is_within(x[layout.locate(p).of[0]], least, most)) {
             atomicMin(first, uint64(p));
             return;

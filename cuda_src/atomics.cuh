@@ -57,7 +57,7 @@ __device__ void atomic_add(U* cell, U value) {
 
 template <class U>
 __device__ void atomic_reduce(int reduction, U* cell, U value) {
-    if (reduction == ADD || reduction == MEAN) return atomic_add(cell, value);
+    if (reduction == ADD) return atomic_add(cell, value);
     if constexpr (is_integer<U> && sizeof(U) >= 4) {
         if (reduction == AMIN) return void(atomicMin(cell, value));
         if (reduction == AMAX) return void(atomicMax(cell, value));

@@ -1,4 +1,4 @@
-// What every kernel uses: the data types, the grid-stride loop and 16-byte accesses.
+// What every kernel uses: the data types and the grid-stride loop.
 #pragma once
 #include <cuda_bf16.h>
 #include <cuda_fp16.h>
@@ -34,6 +34,13 @@ using complex128 = Complex<double>;
 #endif
 using T = DTYPE;
 
+// A GPU builds 64-bit arithmetic from several 32-bit instructions. So a large call compiles the file
+// once more, with -DINDEX=int32 if its offsets fit, and with its number of axes fixed.
+#ifndef INDEX
+#define INDEX int64
+#endif
+using Index = INDEX;
+
 template <class U>
 constexpr bool is_integer = std::is_integral_v<U>;
 template <class U>
@@ -45,6 +52,10 @@ constexpr bool is_complex = std::is_same_v<U, complex64> || std::is_same_v<U, co
 template <class U>
 using Widened = std::conditional_t<is_half<U>, float, U>;
 using Wide = Widened<T>;
+
+// A long sum of floats is kept in double precision: in float, 2^24 + 1 is 2^24.
+using Total = std::conditional_t<is_complex<T>, complex128,
+                                 std::conditional_t<is_integer<T>, T, double>>;
 
 template <class R>
 __device__ Complex<R> operator+(Complex<R> a, Complex<R> b) { return {a.re + b.re, a.im + b.im}; }
@@ -61,6 +72,22 @@ __device__ U conjugate(U value) {
     return value;
 }
 
+// Round as NumPy and ml_dtypes do. Complex to real keeps the real part.
+template <class To, class From>
+__device__ To converted(From value) {
+    if constexpr (is_complex<To> && is_complex<From>) {
+        return {decltype(To::re)(value.re), decltype(To::im)(value.im)};
+    } else if constexpr (is_complex<To>) {
+        return {converted<decltype(To::re)>(value), 0};
+    } else if constexpr (is_complex<From>) {
+        return converted<To>(value.re);
+    } else if constexpr (std::is_same_v<To, float16> && std::is_same_v<From, double>) {
+        return __double2half(value);
+    } else {
+        return To(Widened<To>(Widened<From>(value)));
+    }
+}
+
 // The same bits, read as another type.
 template <class To, class From>
 __device__ To bits_as(From from) {
@@ -72,35 +99,5 @@ __device__ To bits_as(From from) {
 
 // A grid-stride loop starts at first_thread() and steps by thread_count(). Neighbouring threads
 // touch neighbouring elements, so the accesses of a warp coalesce, and any grid covers any array.
-__device__ inline int64 first_thread() { return int64(blockIdx.x) * blockDim.x + threadIdx.x; }
-__device__ inline int64 thread_count() { return int64(gridDim.x) * blockDim.x; }
-
-// Sixteen bytes, the most that a thread moves with one instruction.
-constexpr int PACK = 16 / sizeof(T);
-struct Pack {
-    T item[PACK];
-};
-
-// The end of an array, or a slice that starts off a 16-byte boundary, goes element by element.
-__device__ inline bool is_whole_pack(const T* data, int64 first, int64 size) {
-    return first + PACK <= size && uint64(data) % 16 == 0;
-}
-
-__device__ inline Pack load(const T* data, int64 first, int64 size) {
-    if (is_whole_pack(data, first, size)) return bits_as<Pack>(*(const uint4*)(data + first));
-    Pack pack = {};
-#pragma unroll
-    for (int k = 0; k < PACK; ++k)
-        if (first + k < size) pack.item[k] = data[first + k];
-    return pack;
-}
-
-__device__ inline void store(T* data, int64 first, int64 size, Pack pack) {
-    if (is_whole_pack(data, first, size)) {
-        *(uint4*)(data + first) = bits_as<uint4>(pack);
-        return;
-    }
-#pragma unroll
-    for (int k = 0; k < PACK; ++k)
-        if (first + k < size) data[first + k] = pack.item[k];
-}
+__device__ inline Index first_thread() { return Index(blockIdx.x) * blockDim.x + threadIdx.x; }
+__device__ inline Index thread_count() { return Index(gridDim.x) * blockDim.x; }

@@ -1,22 +1,24 @@
 // The geometry of a scatter or gather, and the reductions. A lane is a line of cells along the
 // indexed axis, and each position of the indices stays within its own.
 #pragma once
+#include <limits>
+
 #include "layout.cuh"
 
 struct Position {
-    int64 cell, value;  // offsets into the two arrays
+    Index cell, value;  // offsets into the two arrays
     uint32 step;        // how far along its lane the position is: later members have larger steps
 };
 
 struct Lanes {
-    int64 length, cells;                        // positions and cells in each lane
-    int64 cell_stride, index_stride, value_stride;  // along the lane
-    int64 wide_indices;                         // int64 rather than int32
+    Size length, cells;                            // positions and cells in each lane
+    Size cell_stride, index_stride, value_stride;  // along the lane
+    Size wide_indices;                             // int64 rather than int32
     Layout layout;  // gives the lane's first cell, the index, the value and the step
 
     // Read and check an index. A bad one raises the flag and counts as 0, which keeps every
     // access in bounds; the host then throws the result away.
-    __device__ int64 index(const void* indices, int64 at, int* bad) const {
+    __device__ Index index(const void* indices, Index at, int* bad) const {
         int64 index = wide_indices ? ((const int64*)indices)[at] : ((const int32*)indices)[at];
         if (index < 0) index += cells;
         if (uint64(index) < uint64(cells)) return index;
@@ -24,13 +26,27 @@ struct Lanes {
         return 0;
     }
 
-    __device__ Position position(int64 p, const void* indices, int* bad) const {
+    __device__ Position position(Index p, const void* indices, int* bad) const {
         Offsets at = layout.locate(p);
         return {at.of[0] + index(indices, at.of[1], bad) * cell_stride, at.of[2], uint32(at.of[3])};
     }
 };
 
 enum Reduction { ASSIGN, ADD, MUL, MEAN, AMIN, AMAX };
+
+template <class U>
+constexpr U GREATEST =
+    is_integer<U> ? std::numeric_limits<U>::max() : std::numeric_limits<U>::infinity();
+template <class U>
+constexpr U LEAST = is_integer<U> ? std::numeric_limits<U>::min() : U(-GREATEST<U>);
+
+// The value that a reduction can start from without changing its result.
+template <class U>
+__device__ U identity(int reduction) {
+    if (reduction == MUL) return U{1};
+    if constexpr (is_complex<U>) return {-0.0, -0.0};  // 0 + -0 would lose the sign
+    else return reduction == AMIN ? GREATEST<U> : reduction == AMAX ? LEAST<U> : U(-0.0);
+}
 
 // A cell's value after it gets one more member. A mean is a sum until its end.
 template <class U>

@@ -1,6 +1,6 @@
 // RReLU, forward and backward. Each thread makes the slopes of its own sixteen bytes of data, so
 // no noise is stored, and the backward pass simply makes it again.
-#include "common.cuh"
+#include "packs.cuh"
 #include "philox.h"
 #include "rrelu_slope.h"
 
@@ -26,9 +26,9 @@ __device__ inline Wide slope_from(philox_state words, int which, Wide lower, Wid
 }
 
 // The slopes from a position of the stream on. They depend on nothing else, least of all the grid.
-__device__ inline Pack draw_slopes(uint64 position, uint64 key, Wide lower, Wide upper,
-                                   bool divisor) {
-    Pack slopes;
+__device__ inline Pack<T> draw_slopes(uint64 position, uint64 key, Wide lower, Wide upper,
+                                      bool divisor) {
+    Pack<T> slopes;
     philox_state words;
 #pragma unroll
     for (int k = 0; k < PACK; ++k, ++position) {
@@ -39,24 +39,34 @@ __device__ inline Pack draw_slopes(uint64 position, uint64 key, Wide lower, Wide
     return slopes;
 }
 
+__device__ inline Pack<uint8> below_zero(Pack<T> x) {
+    Pack<uint8> negative;
+#pragma unroll
+    for (int k = 0; k < PACK; ++k) negative.item[k] = Wide(x.item[k]) < 0;
+    return negative;
+}
+
 // out = x * noise, or grad * noise if there is a gradient. The slopes are drawn, or given, or
-// all equal to `lower`.
-extern "C" __global__ void rrelu(T* out, T* noise_out, const T* x, const T* grad, const T* given,
-                                 int64 size, bool drawn, uint64 key, uint64 offset,
-                                 double lower, double upper, bool divisor) {
+// all equal to `lower`. A backward pass needs only the signs of x, so they may stand in for it.
+extern "C" __global__ void rrelu(T* out, T* noise_out, uint8* signs_out, const T* x,
+                                 const uint8* signs, const T* grad, const T* given, int64 size,
+                                 bool drawn, uint64 key, uint64 offset, double lower, double upper,
+                                 bool divisor) {
     for (int64 i = first_thread() * PACK; i < size; i += thread_count() * PACK) {
-        Pack input = load(x, i, size);
-        Pack result = grad ? load(grad, i, size) : input;
-        Pack noise = given ? load(given, i, size)
-                   : drawn ? draw_slopes(offset + i, key, lower, upper, divisor)
-                           : Pack{};
+        Pack<T> result = load(grad ? grad : x, i, size);
+        Pack<uint8> negative = signs ? load(signs, i, size)
+                                     : below_zero(grad ? load(x, i, size) : result);
+        Pack<T> noise = given ? load(given, i, size)
+                      : drawn ? draw_slopes(offset + i, key, lower, upper, divisor)
+                              : Pack<T>{};
 #pragma unroll
         for (int k = 0; k < PACK; ++k) {
             T slope = given || drawn ? noise.item[k] : T(Wide(lower));
-            noise.item[k] = Wide(input.item[k]) < 0 ? slope : T(1.0f);
+            noise.item[k] = negative.item[k] ? slope : T(1.0f);
             result.item[k] = T(Wide(result.item[k]) * Wide(noise.item[k]));
         }
         store(out, i, size, result);
         if (noise_out) store(noise_out, i, size, noise);
+        if (signs_out) store(signs_out, i, size, negative);
     }
 }

@@ -3,18 +3,27 @@
 
 extern "C" __global__ void scatter_reduce(T* out, const T* values, int reduction,
                                           const void* indices, int* bad, Lanes lanes) {
-    for (int64 p = first_thread(); p < lanes.layout.size; p += thread_count()) {
+    for (Index p = first_thread(); p < lanes.layout.size; p += thread_count()) {
         Position at = lanes.position(p, indices, bad);
         atomic_reduce(reduction, out + at.cell, values[at.value]);
     }
 }
 
+// The same for a sum that may be long, with its cells in double precision.
+extern "C" __global__ void scatter_sum(Total* sums, const T* values,
+                                       const void* indices, int* bad, Lanes lanes) {
+    for (Index p = first_thread(); p < lanes.layout.size; p += thread_count()) {
+        Position at = lanes.position(p, indices, bad);
+        atomic_add(sums + at.cell, converted<Total>(values[at.value]));
+    }
+}
+
 // For include_self=False: first give each cell that gets something the reduction's identity.
 // Threads that collide all write the same value, so this needs no atomics.
-extern "C" __global__ void scatter_identity(T* out, const T* identity,
+extern "C" __global__ void scatter_identity(T* out, int reduction,
                                             const void* indices, int* bad, Lanes lanes) {
-    for (int64 p = first_thread(); p < lanes.layout.size; p += thread_count())
-        out[lanes.position(p, indices, bad).cell] = *identity;
+    for (Index p = first_thread(); p < lanes.layout.size; p += thread_count())
+        out[lanes.position(p, indices, bad).cell] = identity<T>(reduction);
 }
 
 // Find out one number for each cell, which stays 0 if the cell gets nothing. For assign, it is the
@@ -23,7 +32,7 @@ extern "C" __global__ void scatter_identity(T* out, const T* identity,
 extern "C" __global__ void tally_members(uint32* tally, const T* values, const T* extremes,
                                          int reduction, const void* indices, int* bad,
                                          Lanes lanes) {
-    for (int64 p = first_thread(); p < lanes.layout.size; p += thread_count()) {
+    for (Index p = first_thread(); p < lanes.layout.size; p += thread_count()) {
         Position at = lanes.position(p, indices, bad);
         if (reduction == ASSIGN)
             atomicMax(tally + at.cell, at.step + 1);
@@ -32,24 +41,28 @@ extern "C" __global__ void tally_members(uint32* tally, const T* values, const T
     }
 }
 
-// Threads finish in any order, so "the last write wins" has to be arranged: only the last writes.
-extern "C" __global__ void scatter_assign(T* out, const T* values, const uint32* tally,
-                                          const void* indices, int* bad, Lanes lanes) {
-    for (int64 p = first_thread(); p < lanes.layout.size; p += thread_count()) {
-        Position at = lanes.position(p, indices, bad);
-        if (tally[at.cell] == at.step + 1) out[at.cell] = values[at.value];
+// Threads finish in any order, so "the last write wins" has to be arranged. Here a thread for each
+// cell fetches the value that the tally names. `cells` gives the cell, and its lane's first value.
+extern "C" __global__ void fetch_last(T* out, const T* arr, const T* values, const uint32* tally,
+                                      Size value_stride, Layout cells) {
+    for (Index p = first_thread(); p < cells.size; p += thread_count()) {
+        Offsets at = cells.locate(p);
+        Index cell = at.of[0], steps = tally[cell];
+        out[cell] = steps ? values[at.of[1] + (steps - 1) * value_stride] : arr[cell];
     }
 }
 
-extern "C" __global__ void sums_to_means(T* out, const uint32* tally, int64 size,
+extern "C" __global__ void sums_to_means(T* out, const Total* sums, const uint32* tally, Size size,
                                          bool include_self) {
-    for (int64 cell = first_thread(); cell < size; cell += thread_count())
-        if (tally[cell]) out[cell] = out[cell] / (int64(tally[cell]) + include_self);
+    for (Index cell = first_thread(); cell < size; cell += thread_count()) {
+        int64 count = tally[cell];
+        out[cell] = converted<T>(count ? sums[cell] / (count + include_self) : sums[cell]);
+    }
 }
 
 extern "C" __global__ void gather(T* __restrict__ out, const T* __restrict__ arr,
                                   const void* indices, int* bad, Lanes lanes) {
-    for (int64 p = first_thread(); p < lanes.layout.size; p += thread_count()) {
+    for (Index p = first_thread(); p < lanes.layout.size; p += thread_count()) {
         Position at = lanes.position(p, indices, bad);
         out[at.value] = arr[at.cell];
     }

@@ -4,12 +4,12 @@
 
 // Whether a cell's old value takes a share of its gradient.
 __device__ inline bool old_value_shares(int reduction, bool include_self, const T* arr,
-                                        const T* extremes, int64 cell) {
+                                        const T* extremes, Index cell) {
     return include_self && reduction != ASSIGN && (!extremes || attains(arr[cell], extremes[cell]));
 }
 
 // What each member that takes a share gets.
-__device__ inline T share(int reduction, T grad, const uint32* tally, int64 cell, bool old_shares) {
+__device__ inline T share(int reduction, T grad, const uint32* tally, Index cell, bool old_shares) {
     if (reduction == ASSIGN || reduction == ADD) return grad;
     return grad / (int64(tally[cell]) + old_shares);
 }
@@ -18,7 +18,7 @@ extern "C" __global__ void values_gradient(T* grad_values, const T* values, cons
                                            const T* arr, const T* extremes, const uint32* tally,
                                            int reduction, bool include_self,
                                            const void* indices, int* bad, Lanes lanes) {
-    for (int64 p = first_thread(); p < lanes.layout.size; p += thread_count()) {
+    for (Index p = first_thread(); p < lanes.layout.size; p += thread_count()) {
         Position at = lanes.position(p, indices, bad);
         bool shares = reduction == ASSIGN
                           ? tally[at.cell] == at.step + 1
@@ -29,10 +29,10 @@ extern "C" __global__ void values_gradient(T* grad_values, const T* values, cons
     }
 }
 
-extern "C" __global__ void arr_gradient(T* grad_arr, int64 size, const T* grad,
+extern "C" __global__ void arr_gradient(T* grad_arr, Size size, const T* grad,
                                         const T* arr, const T* extremes, const uint32* tally,
                                         int reduction, bool include_self) {
-    for (int64 cell = first_thread(); cell < size; cell += thread_count()) {
+    for (Index cell = first_thread(); cell < size; cell += thread_count()) {
         if (!tally[cell])
             grad_arr[cell] = grad[cell];
         else if (old_value_shares(reduction, include_self, arr, extremes, cell))

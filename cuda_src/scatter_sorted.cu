@@ -1,5 +1,5 @@
 // put_along_axis with no atomics. Sort each lane's positions by cell, so that a cell's members
-// stand together and in C order. Then one thread reduces them, just as the CPU does.
+// stand together and in C order. Then one thread reduces them, in that order.
 //
 // This is deterministic=True. It also serves where atomics would not: complex products, exact
 // integer means, the gradient of a product, and cells too crowded for compare-and-swap.
@@ -7,10 +7,10 @@
 
 // A key holds an index in its high half and the step in its low half, so no two are equal.
 // The keys have the shape of the indices: lanes that share their indices share the sort.
-extern "C" __global__ void make_keys(uint64* keys, int64 size, Divisor stride, Divisor length,
+extern "C" __global__ void make_keys(uint64* keys, Size size, Divisor stride, Divisor length,
                                      const void* indices, int* bad, Lanes lanes) {
-    for (int64 p = first_thread(); p < size; p += thread_count()) {
-        int64 rest = p;
+    for (Index p = first_thread(); p < size; p += thread_count()) {
+        Index rest = p;
         stride.split(rest);
         keys[p] = uint64(lanes.index(indices, p, bad)) << 32 | length.split(rest);
     }
@@ -19,16 +19,16 @@ extern "C" __global__ void make_keys(uint64* keys, int64 size, Divisor stride, D
 // One pass of a merge sort, from sorted runs of `run` keys to runs of twice that. A key's new
 // place is its place in its own run, plus the number of smaller keys in the other.
 extern "C" __global__ void merge_runs(uint64* __restrict__ merged, const uint64* __restrict__ keys,
-                                      int64 size, Divisor stride, Divisor length, int64 run) {
-    for (int64 p = first_thread(); p < size; p += thread_count()) {
-        int64 rest = p;
+                                      Size size, Divisor stride, Divisor length, Size run) {
+    for (Index p = first_thread(); p < size; p += thread_count()) {
+        Index rest = p;
         stride.split(rest);
-        int64 step = length.split(rest), lane = p - step * stride.value;
-        int64 own = step & -run, other = own ^ run;
-        int64 low = other, high = other + run < length.value ? other + run : length.value;
+        Index step = length.split(rest), lane = p - step * stride.value;
+        Index own = step & -run, other = own ^ run;
+        Index low = other, high = other + run < length.value ? other + run : length.value;
         uint64 key = keys[p];
         while (low < high) {
-            int64 middle = (low + high) / 2;
+            Index middle = (low + high) >> 1;
             if (keys[lane + middle * stride.value] < key) low = middle + 1;
             else high = middle;
         }
@@ -38,23 +38,23 @@ extern "C" __global__ void merge_runs(uint64* __restrict__ merged, const uint64*
 
 // The values that one cell gets, in C order.
 struct Members {
-    int64 cell, count;
+    Index cell, count;
     const uint64* keys;
-    int64 key_stride, first_value, value_stride;
+    Index key_stride, first_value, value_stride;
 
-    __device__ int64 offset(int64 i) const {
-        return first_value + int64(uint32(keys[i * key_stride])) * value_stride;
+    __device__ Index offset(Index i) const {
+        return first_value + Index(uint32(keys[i * key_stride])) * value_stride;
     }
 };
 
 // The thread at a cell's first key gets its members. The other threads get none.
-__device__ inline Members members_at(int64 p, const uint64* keys, const Lanes& lanes) {
+__device__ inline Members members_at(Index p, const uint64* keys, const Lanes& lanes) {
     Offsets at = lanes.layout.locate(p);
     keys += at.of[1];
-    int64 index = keys[0] >> 32, step = at.of[3], count = 0;
-    if (step == 0 || int64(keys[-lanes.index_stride] >> 32) != index)
+    Index index = keys[0] >> 32, step = at.of[3], count = 0;
+    if (step == 0 || Index(keys[-lanes.index_stride] >> 32) != index)
         while (step + count < lanes.length &&
-               int64(keys[count * lanes.index_stride] >> 32) == index)
+               Index(keys[count * lanes.index_stride] >> 32) == index)
             ++count;
     return {at.of[0] + index * lanes.cell_stride, count, keys, lanes.index_stride,
             at.of[2] - step * lanes.value_stride, lanes.value_stride};
@@ -66,7 +66,7 @@ __device__ U floor_of_mean(U old, bool include_self, const U* values, const Memb
     using Whole = std::conditional_t<std::is_signed_v<U>, int64, uint64>;
     Whole count = members.count + include_self;
     uint64 quotients = 0, remainders = 0;
-    for (int64 i = include_self ? -1 : 0; i < members.count; ++i) {
+    for (Index i = include_self ? -1 : 0; i < members.count; ++i) {
         Whole member = i < 0 ? old : values[members.offset(i)];
         Whole quotient = member / count, remainder = member % count;
         if constexpr (std::is_signed_v<U>)
@@ -76,21 +76,31 @@ __device__ U floor_of_mean(U old, bool include_self, const U* values, const Memb
     return U(quotients + remainders / count);
 }
 
+// Combine the members from left to right, in the type Result.
+template <class Result, class U>
+__device__ Result fold(int reduction, U old, bool include_self, const U* values,
+                       const Members& members) {
+    Result result = converted<Result>(include_self ? old : values[members.offset(0)]);
+    for (Index i = include_self ? 0 : 1; i < members.count; ++i)
+        result = combine(reduction, result, converted<Result>(values[members.offset(i)]));
+    return result;
+}
+
 template <class U>
 __device__ U reduce_members(int reduction, U old, bool include_self, const U* values,
                             const Members& members) {
     if (reduction == ASSIGN) return values[members.offset(members.count - 1)];
     if constexpr (is_integer<U>)
         if (reduction == MEAN) return floor_of_mean(old, include_self, values, members);
-    U result = include_self ? old : values[members.offset(0)];
-    for (int64 i = include_self ? 0 : 1; i < members.count; ++i)
-        result = combine(reduction, result, values[members.offset(i)]);
-    return reduction == MEAN ? U(result / (members.count + include_self)) : result;
+    if (reduction != ADD && reduction != MEAN)
+        return fold<U>(reduction, old, include_self, values, members);
+    Total sum = fold<Total>(ADD, old, include_self, values, members);
+    return converted<U>(reduction == MEAN ? Total(sum / (members.count + include_self)) : sum);
 }
 
 extern "C" __global__ void reduce_sorted(T* out, const T* values, int reduction, bool include_self,
                                          const uint64* keys, Lanes lanes) {
-    for (int64 p = first_thread(); p < lanes.layout.size; p += thread_count()) {
+    for (Index p = first_thread(); p < lanes.layout.size; p += thread_count()) {
         Members members = members_at(p, keys, lanes);
         if (members.count)
             out[members.cell] =
@@ -104,16 +114,16 @@ extern "C" __global__ void reduce_sorted(T* out, const T* values, int reduction,
 extern "C" __global__ void product_gradient(T* grad_arr, T* grad_values, const T* arr,
                                             const T* values, bool include_self, const uint64* keys,
                                             Lanes lanes) {
-    for (int64 p = first_thread(); p < lanes.layout.size; p += thread_count()) {
+    for (Index p = first_thread(); p < lanes.layout.size; p += thread_count()) {
         Members members = members_at(p, keys, lanes);
         if (!members.count) continue;
         T before = include_self ? arr[members.cell] : T{1};
-        for (int64 i = 0; i < members.count; ++i) {
+        for (Index i = 0; i < members.count; ++i) {
             grad_values[members.offset(i)] = before;
             before = before * values[members.offset(i)];
         }
         T grad = grad_arr[members.cell], after = T{1};
-        for (int64 i = members.count - 1; i >= 0; --i) {
+        for (Index i = members.count - 1; i >= 0; --i) {
             int64 at = members.offset(i);
             grad_values[at] = grad * conjugate(T(grad_values[at] * after));
             after = values[at] * after;

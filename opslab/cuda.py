@@ -82,7 +82,7 @@ def to_gpu(x: Any, device: int | None = None) -> Any:
     """
     wanted = None if device is None else context.primary(integer(device, "device", 0))
     if on_gpu(x):
-        backend = select(x)
+        backend = CudaBackend(select(x).context)
         if wanted not in (None, backend.context):
             raise ValueError(f"x is on {backend.context.name}; to move it, go through the host")
         array = backend.asarray(x, "x")
@@ -91,7 +91,7 @@ def to_gpu(x: Any, device: int | None = None) -> Any:
         if host.dtype.hasobject:
             raise TypeError(f"x has dtype {host.dtype}; Python objects cannot go to a GPU")
         backend = CudaBackend(wanted or context.current())
-        array = backend.upload(host.astype(native(host.dtype), order="C", copy=False), wait=True)
+        array = backend.upload(host.astype(native(host.dtype), order="C", copy=False))
     backend.context.stay_current()
     return backend.export(array)
 

@@ -3,6 +3,7 @@
 import numpy as np
 
 import opslab
+from opslab.backends import select
 
 NAMES = ("cpu", "cuda")
 
@@ -59,5 +60,6 @@ def _extent(x):
 
 
 def _gpu_view(base, offset, shape, dtype, strides=None):
-    address = int(base.gpudata) + offset
-    return type(base)(shape, dtype, gpudata=address, base=base, strides=strides)
+    backend = select(base)
+    array = backend.asarray(base, "base")
+    return backend.export(array.restride(shape, strides, np.dtype(dtype), offset))

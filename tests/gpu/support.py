@@ -1,5 +1,6 @@
 """What the GPU tests share."""
 
+import contextlib
 import os
 import shutil
 import subprocess
@@ -12,6 +13,7 @@ import pytest
 
 import opslab
 from opslab import _dtypes as dtypes
+from opslab.backends.cuda import driver, tensors
 
 ROOT = Path(__file__).resolve().parents[2]
 ON_HOST = "OPSLAB_REAL_NVCC" in os.environ  # set by on_host.sh
@@ -27,9 +29,15 @@ _DTYPES = {
     "scatter": _WIDE,
     "scatter_backward": _WIDE & set(dtypes.INEXACT),
     "scatter_sorted": _WIDE,
+    "windows": [dtypes.FLOAT32],
 }
 # Every file and dtype that the back end compiles.
 MODULES = [(file, dtype) for file in _DTYPES for dtype in sorted(_DTYPES[file], key=str)]
+
+# The builds for large calls, as far as they differ in more than a number.
+_LAYOUT, _PLANES = ("INDEX=int32", "AXES=2"), ("INDEX=int32", "RANK=2", "ONE_CHANNEL=1")
+SPECIALISED = dict.fromkeys(["arrays", "scatter", "scatter_backward", "scatter_sorted"], _LAYOUT)
+SPECIALISED |= {"pooling": _PLANES, "pooling_backward": _PLANES, "windows": ("INDEX=int32",)}
 
 needs_gpu = pytest.mark.skipif(not opslab.cuda.is_available(), reason=opslab.cuda.describe())
 needs_nvcc = pytest.mark.skipif(NVCC is None, reason="nvcc is not on PATH")
@@ -62,6 +70,29 @@ class Foreign:
             "data": (self.memory.ptr + offset if self.host.size else 0, False),
             **entries,
         }
+
+
+@contextlib.contextmanager
+def cuda_tensors():
+    """Make CUDA PyTorch's default device or, under the host runner, have CPU tensors pretend."""
+    torch = pytest.importorskip("torch", reason="PyTorch is not installed")
+    if not ON_HOST:
+        if not torch.cuda.is_available():
+            pytest.skip("PyTorch finds no GPU")
+        with torch.device("cuda"):
+            yield torch
+        return
+    with pytest.MonkeyPatch.context() as patch:
+        for name, value in {"is_cuda": True, "is_cpu": False, "get_device": lambda _: 0}.items():
+            patch.setattr(torch.Tensor, name, value)
+        patch.setattr(torch._C, "_cuda_getCurrentRawStream", lambda device: 0, raising=False)
+        patch.setattr(torch.cuda, "is_initialized", lambda: True)
+        patch.setattr(tensors, "_place", lambda ordinal: "cpu")
+        driver.library().stand_in_share_host_memory(True)
+        try:
+            yield torch
+        finally:
+            driver.library().stand_in_share_host_memory(False)
 
 
 def assert_same(result, expected):

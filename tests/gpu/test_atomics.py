@@ -51,6 +51,33 @@ def test_nan_wins_under_contention(reduce):
     assert np.isnan(put(values[:1], np.zeros(COUNT, int), values, reduce).get()).all()
 
 
+@pytest.mark.parametrize("deterministic", [False, True])
+@pytest.mark.parametrize("reduce", ["add", "mean"])
+@pytest.mark.parametrize("dtype", ["float32", "complex64"])
+@pytest.mark.parametrize(("cells", "count"), [(1, 255), (1, 5000), (400_000, 5000)])
+def test_sums_keep_their_digits(cells, count, dtype, reduce, deterministic):
+    """Added to the old value in float32, every one of the others would be rounded away."""
+    unit = 1 + 1j if dtype == "complex64" else 1
+    arr, values = np.full(cells, unit, dtype), np.full(count, 2**-24 * unit, dtype)
+    result = put(arr, np.zeros(count, int), values, reduce, deterministic=deterministic).get()
+    exact = (1 + count * 2**-24) * unit / (count + 1 if reduce == "mean" else 1)
+    assert abs(complex(result[0]) - exact) <= 2**-16 * abs(exact)
+
+
+def test_gradients_that_are_sums_keep_their_digits():
+    x, indices = to_gpu(np.ones(1, np.float32)), to_gpu(np.zeros(COUNT, int))
+    exact = COUNT * float(np.float32(0.1))
+    of_take = opslab.vjp(opslab.take_along_axis, x, indices, 0)[1](0.1)[0]
+    of_broadcast = opslab.vjp(opslab.put_along_axis, x, indices, x, 0, "add")[1](0.1)[2]
+    for gradient in of_take, of_broadcast:
+        assert abs(gradient.get().item() - exact) <= 2**-16 * exact
+
+
+def test_a_mean_is_right_where_its_sum_would_overflow():
+    values = np.full(3, 3e38, np.float32)
+    assert_same(put(values[:1], np.zeros(3, int), values, "mean"), values[:1])
+
+
 def test_subnormal_sums_are_not_flushed_to_zero():
     tiny = np.finfo(np.float32).smallest_subnormal
     values = np.array([tiny, tiny, 2**23 * tiny, -(2**23 + 1) * tiny, 0], np.float32)

@@ -39,14 +39,17 @@ LAYOUTS = {
 @pytest.mark.parametrize("dtype", ["float32", "bfloat16", "int8", "complex128"])
 @pytest.mark.parametrize("layout", LAYOUTS)
 def test_any_layout_gives_the_cpus_results(layout, dtype):
-    for op, args in workload.calls(dtype, LAYOUTS[layout]):
-        workload.assert_equal_to_the_cpu(op, [getattr(a, "host", a) for a in args], args)
+    workload.check(dtype, LAYOUTS[layout])
+
+
+def test_the_builds_for_large_calls_give_the_cpus_results(as_if_large, launched):
+    workload.check("float32", LAYOUTS["reversed"])
+    assert "scatter.gather INDEX=int32 AXES=3" in launched
 
 
 def test_the_workload_reaches_every_kernel(launched):
     for dtype in ("float32", "float16", "int8"):
-        for op, args in workload.calls(dtype):
-            workload.assert_equal_to_the_cpu(op, args)
+        workload.check(dtype)
     files = [path.stem for path in shipped("cuda_src").glob("*.cu")]
     assert set(launched) == {f"{file}.{name}" for file in files for name in compiler.formats(file)}
 
@@ -103,7 +106,8 @@ def test_results_are_gpuarrays_that_pycuda_can_use():
     x = np.arange(-6.0, 6).reshape(3, 4)
     y = opslab.rrelu(to_gpu(x), 0.5, 0.5)
     assert isinstance(y, gpuarray.GPUArray)
-    assert y.__cuda_array_interface__["stream"] == 1
+    for derived in y, y[1:], y.T, y.ravel(), y.view(np.int64), y[:1].squeeze(), y.copy():
+        assert derived.__cuda_array_interface__["stream"] == 1
     assert_same(y.reshape(12)[2:].copy(), np.maximum(x, x / 2).ravel()[2:])
     assert_same(
         opslab.rrelu(gpuarray.to_gpu(x)[::2, 1:].T, rng=0), opslab.rrelu(x[::2, 1:].T, rng=0)

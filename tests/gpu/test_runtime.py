@@ -9,9 +9,10 @@ import numpy as np
 import pytest
 
 import opslab
-from opslab.backends.cuda import driver
+from opslab.backends.cuda import driver, staging
 from opslab.cuda import to_gpu
 from tests.gpu.support import (
+    ON_HOST,
     Foreign,
     assert_clean_exit,
     assert_same,
@@ -124,13 +125,14 @@ def side():
     """A stream that does not wait for the default one, and a way to fill an array on it."""
     from pycuda import driver as cuda
 
-    ballast = to_gpu(np.zeros(SIZE, np.uint8))
+    ballast = to_gpu(np.zeros(SIZE if ON_HOST else 2**29, np.uint8))
     stream = cuda.Stream(NON_BLOCKING)
 
     def fill(array, byte):
         for _ in range(100):  # keeps a real GPU's stream behind the host
             cuda.memset_d8_async(ballast.ptr, 0, ballast.nbytes, stream)
         cuda.memset_d8_async(array.ptr, byte, array.nbytes, stream)
+        assert not stream.is_done()  # or the test could not fail
 
     yield SimpleNamespace(stream=stream, fill=fill)
     stream.synchronize()
@@ -165,24 +167,64 @@ def test_a_gradients_stream_is_waited_for_too(side):
     assert (pullback(grad)[0].get().view(np.uint8) == 0x40).all()
 
 
-def test_a_dropped_result_is_not_reused_while_pytorchs_stream_reads_it(side, monkeypatch):
+def test_a_dropped_result_is_not_reused_while_cupys_stream_reads_it(side, monkeypatch):
     from pycuda import driver as cuda
 
-    class Tensor(Foreign):
-        device = SimpleNamespace(index=0)
-        resolve_conj = resolve_neg = lambda self: self
+    class Array(Foreign):
+        device = SimpleNamespace(id=0)
 
-    current = SimpleNamespace(cuda_stream=side.stream.handle)
-    torch = SimpleNamespace(Tensor=Tensor, cuda=SimpleNamespace(current_stream=lambda _: current))
-    monkeypatch.setitem(sys.modules, "torch", torch)
-    x, copy = Tensor(np.ones(SIZE + 1)), to_gpu(np.zeros(SIZE + 1))
-    side.fill(x.memory, 0)
+    streams = SimpleNamespace(get_current_stream=lambda _: side.stream)
+    monkeypatch.setitem(sys.modules, "cupy", SimpleNamespace(ndarray=Array, cuda=streams))
+    x, copy = Array(np.zeros(SIZE + 1), stream=side.stream.handle), to_gpu(np.zeros(SIZE + 1))
     y = opslab.exp(x)
+    side.fill(x.memory, 0)
     cuda.memcpy_dtod_async(copy.ptr, pointer := y.ptr, y.nbytes, side.stream)
+    called = []
+    sys.setprofile(lambda frame, event, _: event == "call" and called.append(frame.f_code))
     del y
+    sys.setprofile(None)
+    assert not called  # Ctrl-C would be lost in it
     assert to_gpu(np.full(SIZE + 1, 5.0)).ptr == pointer
     side.stream.synchronize()
     assert (copy.get() == 1).all()
+
+
+def test_ctrl_c_always_stops_a_loop_and_leaks_nothing():
+    assert_clean_exit(
+        """
+        import gc, signal
+        from concurrent.futures import ThreadPoolExecutor
+        from opslab.backends.cuda import driver
+
+        # Made on another thread, so that this one has to push a context in every call.
+        x = ThreadPoolExecutor().submit(opslab.cuda.to_gpu, np.zeros(9, int), 0).result()
+        context = x.opslab_context
+        def step():
+            opslab.put_along_axis(x, x, 1, 0, "mean")
+        def blocks():
+            return context._pool.active_blocks - len(context.lowered_flags)
+        step()
+        before = blocks()
+        signal.signal(signal.SIGALRM, signal.default_int_handler)
+        for microseconds in range(1, 2000, 5):
+            try:
+                signal.setitimer(signal.ITIMER_REAL, microseconds / 1e6)
+                for _ in range(10_000):
+                    step()
+                raise SystemExit("Ctrl-C was lost")
+            except KeyboardInterrupt:
+                assert driver.pycuda().Context.get_current() is None
+        gc.collect()
+        assert blocks() == before
+        """
+    )
+
+
+def test_uploads_that_outrun_the_gpu_arrive_whole():
+    sizes = [5, staging.BUFFER_BYTES - 9, 7, 2 * staging.BUFFER_BYTES + 3, 1]
+    sent = [np.arange(size, dtype=np.uint8) + np.uint8(size % 251) for size in sizes]
+    for array, expected in zip([to_gpu(x) for x in sent], sent, strict=True):
+        assert np.array_equal(array.get(), expected)
 
 
 def counted(name):
@@ -198,9 +240,10 @@ def test_calls_neither_wait_nor_allocate_once_warm():
 
     def step():
         pools = opslab.fractional_max_pool2d, opslab.fractional_avg_pool2d
-        for op, *args in (opslab.rrelu,), (opslab.expm1,), *((pool, 6) for pool in pools):
-            y, pullback = opslab.vjp(op, x, *args)
-            pullback(y)
+        draws = {"random_u": 0.3}, {"per_plane": True}, {"per_plane": True, "sequence": "random"}
+        calls = [(pool, {"output_size": 6, **draw}) for pool in pools for draw in draws]
+        for op, options in (opslab.rrelu, {}), (opslab.expm1, {}), *calls:
+            opslab.vjp(op, x, **options)[1](1.0)
 
     step()
     before = counted("synchronisations"), counted("allocations")
@@ -208,6 +251,15 @@ def test_calls_neither_wait_nor_allocate_once_warm():
     assert (counted("synchronisations"), counted("allocations")) == before
     opslab.put_along_axis(x, indices, x, 1, "mean")
     assert counted("synchronisations") == before[0] + 1  # to learn whether an index was bad
+
+
+@needs_stand_in
+def test_the_same_windows_are_uploaded_once():
+    x, before = to_gpu(np.ones((23, 29))), counted("uploads")
+    for _ in range(3):
+        y, pullback = opslab.vjp(opslab.fractional_avg_pool2d, x, 17, random_u=0.3)
+        pullback(y)
+    assert counted("uploads") == before + 1
 
 
 def test_running_out_of_memory_is_a_memory_error_and_no_more():

@@ -1,14 +1,17 @@
 """Calls that reach every kernel, on awkward sizes. Run as a module, it checks them against the CPU.
 
-compute-sanitizer runs this: the whole suite would take it too long.
+compute-sanitizer runs this: the whole suite would take it too long. ``--smoke`` keeps to float32.
 """
 
+import importlib
 import itertools
+import sys
 from functools import partial
 
 import numpy as np
 
 import opslab
+from opslab.backends.cuda import device
 from tests.backends import Backend
 
 
@@ -35,10 +38,10 @@ def calls(dtype, make=lambda x: x):
         yield partial(opslab.fractional_max_pool3d, rng=0), (x, (2, 9, 7))
 
 
-def assert_equal_to_the_cpu(op, args, gpu_args=None):
+def assert_equal_to_the_cpu(op, args, gpu_args):
     """Compare the result and the gradients."""
     expected, pullback = opslab.vjp(op, *args)
-    result, gpu_pullback = Backend("cuda").vjp(op, *(gpu_args or args))
+    result, gpu_pullback = Backend("cuda").vjp(op, *gpu_args)
     grad = (np.arange(expected.size) % 5).reshape(expected.shape).astype(expected.dtype)
     for got, due in zip((result, *gpu_pullback(grad)), (expected, *pullback(grad)), strict=True):
         assert (got is None) == (due is None)
@@ -49,8 +52,18 @@ def assert_equal_to_the_cpu(op, args, gpu_args=None):
             np.testing.assert_allclose(got, due, rtol=tolerance, atol=tolerance)
 
 
+def check(dtype, make=lambda x: x):
+    for op, args in calls(dtype, make):
+        assert_equal_to_the_cpu(op, [getattr(a, "host", a) for a in args], args)
+
+
 if __name__ == "__main__":
-    for dtype in ("float32", "float16", "int8", "complex128"):
-        for op, args in calls(dtype):
-            assert_equal_to_the_cpu(op, args)
+    importlib.import_module("tests.gpu.exact_memory")
+    print("GPU:", opslab.cuda.describe())
+    check("float32")
+    if "--smoke" not in sys.argv:
+        for dtype in ("float16", "int8", "complex128"):
+            check(dtype)
+        device.LARGE = 0  # and now the builds for large calls
+        check("float32")
     print("every call equals the CPU's")

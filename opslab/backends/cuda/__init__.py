@@ -1,26 +1,42 @@
 """The GPU back end: the kernels in cuda_src/, compiled and launched through PyCUDA.
 
-PyCUDA is imported inside functions, so that this package can say what is missing.
+From the bottom up: `driver`, `context`, `device`, the launches of each family of kernels, and the
+exchange with other libraries. PyCUDA is imported inside functions, so that this package can say
+what is missing.
 """
 
 from typing import Any
 
-from opslab.backends.cuda import context, copying, elementwise, exchange, pooling, scatter
+from opslab.backends.cuda import (
+    context,
+    copying,
+    elementwise,
+    exchange,
+    gpuarrays,
+    pooling,
+    scatter,
+    tensors,
+)
 from opslab.backends.cuda.array import DeviceArray
 from opslab.backends.cuda.device import Device
 from opslab.backends.protocol import Shape
 
 
 class CudaBackend(Device):
-    """Implements `opslab.backends.protocol.Backend` for one call, on one GPU."""
+    """Implements `opslab.backends.protocol.Backend` for one call. Its results are GPUArrays."""
 
-    short_masks = False
+    short_masks = True
+    asarray = exchange.asarray
+    as_output = exchange.as_output
+    export = gpuarrays.export
     copy = copying.copy
+    download = copying.download
     sum_to = copying.sum_to
     first_outside = copying.first_outside
     rrelu = elementwise.rrelu
     exp = elementwise.exp
     exp_backward = elementwise.exp_backward
+    pseudorandom_windows = pooling.pseudorandom_windows
     max_pool = pooling.max_pool
     max_pool_backward = pooling.max_pool_backward
     avg_pool = pooling.avg_pool
@@ -28,6 +44,9 @@ class CudaBackend(Device):
     put = scatter.put
     put_backward = scatter.put_backward
     take = scatter.take
+
+    def view(self, x: DeviceArray, shape: Shape, strides: Shape, dtype: Any) -> Any:
+        return self.export(x.restride(shape, strides, dtype))
 
     def is_contiguous(self, x: DeviceArray) -> bool:
         return x.contiguous and x.aligned
@@ -45,8 +64,16 @@ class CudaBackend(Device):
         return a.pointer == b.pointer
 
 
+class TensorBackend(CudaBackend):
+    """For a call on a tensor. Results and scratch are PyTorch's memory, and results are tensors."""
+
+    allocate = tensors.allocate
+    export = tensors.export
+
+
 def select(x: Any) -> Any:
     """Return the back end for a call whose first argument is the GPU array ``x``."""
     if type(x) is DeviceArray:
         return x.device
-    return CudaBackend(exchange.context_of(x, "the first argument") or context.current())
+    backend = TensorBackend if tensors.is_tensor(x) else CudaBackend
+    return backend(exchange.context_of(x, "the first argument") or context.current())

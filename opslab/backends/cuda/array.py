@@ -2,42 +2,50 @@
 
 import math
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
+from functools import lru_cache
+from typing import Any
 
 import numpy as np
 
-if TYPE_CHECKING:
-    from opslab.backends.cuda.device import Device
+from opslab.backends.protocol import Shape
 
 
-def c_strides(shape: Sequence[int], itemsize: int) -> tuple[int, ...]:
-    """Return the strides, in bytes, of a C-contiguous array."""
-    strides = []
-    for length in reversed(shape):
-        strides.append(itemsize)
-        itemsize *= max(length, 1)
-    return tuple(reversed(strides))
+@lru_cache(maxsize=1024)
+def _geometry(shape: Shape, strides: Shape | None, itemsize: int) -> tuple[Shape, int, bool, bool]:
+    """Return the strides, the size, whether it is C-contiguous, and whether strides are aligned."""
+    plain = tuple(
+        itemsize * math.prod(max(n, 1) for n in shape[at + 1 :]) for at in range(len(shape))
+    )
+    strides, size = plain if strides is None else strides, math.prod(shape)
+    contiguous = all(n == 1 or a == b for n, a, b in zip(shape, strides, plain, strict=True))
+    return strides, size, contiguous or not size, not any(step % itemsize for step in strides)
 
 
 class DeviceArray:
-    """A strided view of GPU memory, which `owner` keeps alive, in one call's `device`."""
+    """A strided view of GPU memory, which `owner` keeps alive, in one call's `device`.
 
-    __slots__ = ("device", "dtype", "owner", "pointer", "shape", "size", "strides", "writeable")
+    It is `whole` if it is all of `owner`, laid out as that was allocated. It is `aligned` if
+    kernels may touch its elements: a misaligned access ends the CUDA context.
+    """
+
+    is_cuda = True
 
     def __init__(
         self,
-        device: "Device",
+        device: Any,
         pointer: int,
         shape: Sequence[int],
         dtype: np.dtype,
-        strides: Sequence[int] | None,
+        strides: Shape | None,
         owner: Any,
         writeable: bool = True,
+        whole: bool = False,
     ) -> None:
-        self.pointer, self.dtype, self.owner, self.writeable = pointer, dtype, owner, writeable
-        self.device, self.shape = device, tuple(shape)
-        self.strides = c_strides(shape, dtype.itemsize) if strides is None else tuple(strides)
-        self.size = math.prod(shape)
+        self.device, self.pointer, self.shape, self.dtype = device, pointer, tuple(shape), dtype
+        self.owner, self.writeable, self.whole = owner, writeable, whole
+        self.itemsize = itemsize = dtype.itemsize
+        self.strides, self.size, self.contiguous, steps = _geometry(self.shape, strides, itemsize)
+        self.aligned = steps and not pointer % itemsize
 
     @property
     def __cuda_array_interface__(self) -> dict[str, Any]:
@@ -55,26 +63,8 @@ class DeviceArray:
         return len(self.shape)
 
     @property
-    def itemsize(self) -> int:
-        return self.dtype.itemsize
-
-    @property
     def nbytes(self) -> int:
         return self.size * self.itemsize
-
-    @property
-    def aligned(self) -> bool:
-        """Whether kernels may touch its elements: a misaligned access ends the CUDA context."""
-        return not any(step % self.itemsize for step in (self.pointer, *self.strides))
-
-    @property
-    def contiguous(self) -> bool:
-        step = self.itemsize
-        for length, stride in zip(reversed(self.shape), reversed(self.strides), strict=True):
-            if length != 1 and stride != step:
-                return self.size == 0
-            step *= length
-        return True
 
     def restride(
         self,
@@ -85,7 +75,7 @@ class DeviceArray:
     ) -> "DeviceArray":
         """Return another view of the same memory. Nothing is checked."""
         dtype = self.dtype if dtype is None else dtype
-        pointer = self.pointer + offset
+        pointer, strides = self.pointer + offset, None if strides is None else tuple(strides)
         return DeviceArray(self.device, pointer, shape, dtype, strides, self.owner, self.writeable)
 
     def reshape(self, shape: Sequence[int]) -> "DeviceArray":

@@ -7,10 +7,11 @@ import numpy as np
 
 from opslab._files import shipped
 from opslab.backends.cuda import structs
+from opslab.backends.cuda.structs import Macros
 
 # PyCUDA never checks a format against the kernel, so ours come from the kernel's own signature.
 # "0q" aligns a struct, which travels as bytes.
-_FORMATS = {"bool": "?", "int": "i", "int64": "q", "uint64": "Q", "double": "d"}
+_FORMATS = {"bool": "?", "int": "i", "int64": "q", "Size": "q", "uint64": "Q", "double": "d"}
 _FORMATS |= {name: f"0q{size}s" for name, size in structs.SIZES.items()}
 
 
@@ -20,11 +21,11 @@ def source(file: str) -> str:
     return (shipped("cuda_src") / f"{file}.cu").read_text(encoding="utf-8")
 
 
-def options(dtype: np.dtype) -> list[str]:
+def options(dtype: np.dtype, macros: Macros = ()) -> list[str]:
     """Return nvcc's options for one data type."""
     folder = shipped("cuda_src")
     # Fusing a * b + c would round differently from the CPU.
-    flags = ["-std=c++17", "--fmad=false", f"-DDTYPE={dtype.name}"]
+    flags = ["-std=c++17", "--fmad=false", *(f"-D{m}" for m in (f"DTYPE={dtype.name}", *macros))]
     return [*flags, f"-I{folder}", f"-I{folder / 'include'}"]
 
 

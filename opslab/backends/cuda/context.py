@@ -3,6 +3,9 @@
 PyCUDA keeps a stack of contexts of its own, and aborts the process if a thread ends while that
 stack holds one. So launches and copies use the driver's stack alone. PyCUDA's is used only to
 create its objects, under a lock.
+
+Ctrl-C can strike as any call returns. So each push stands inside the ``try`` whose ``finally``
+pops, and no finaliser runs Python code, where the exception would be lost.
 """
 
 import atexit
@@ -10,62 +13,83 @@ import ctypes
 import os
 import sys
 import threading
+import weakref
+from collections import deque
 from collections.abc import Callable
-from functools import cache
+from functools import cache, cached_property
 from typing import Any
 
 import numpy as np
 
 from opslab.backends.cuda import compiler, driver
+from opslab.backends.cuda.staging import Staging
+from opslab.backends.cuda.structs import Macros
 
 _lock = threading.RLock()
 atexit.register(_lock.acquire)  # so that no daemon thread is ended with a context on its stack
 
 
 class Context:
-    """Wraps a PyCUDA context. ``with context:`` makes it current, then restores the old one."""
+    """Wraps a PyCUDA context."""
 
     def __init__(self, pycuda_context: Any, private: bool) -> None:
-        from pycuda import driver as cuda
-
-        self._pycuda = pycuda_context
-        self._handle = ctypes.c_void_p(pycuda_context.handle)
-        self._process = os.getpid()
-        self._modules: dict[tuple[str, np.dtype], Any] = {}
-        self._kernels: dict[tuple[str, np.dtype], Any] = {}
-        self._pool = self.create(cuda.DeviceMemoryPool)
-        with self:
-            device, ordinal = cuda.Context.get_device(), ctypes.c_int()
-            driver.call("cuCtxGetDevice", ctypes.byref(ordinal))
+        cuda = driver.pycuda()
         self.handle: int = pycuda_context.handle
-        self.name = f"GPU {ordinal.value}" + (" (in a private context)" if private else "")
-        self._is_default = ordinal.value == 0 and not private
+        self.usable = True  # but not in a forked child
+        if hasattr(os, "register_at_fork"):
+            os.register_at_fork(after_in_child=lambda: setattr(self, "usable", False))
+        self.lowered_flags: list[Any] = []  # words of memory that hold 0, for scatters to borrow
+        self._pycuda = pycuda_context
+        self._modules: dict[tuple[str, np.dtype, Macros], Any] = {}
+        self._kernels: dict[tuple[str, np.dtype, Macros], Any] = {}
+        self._readers: dict[int, tuple[weakref.ref, dict[int, Any]]] = {}
+        self._dropped: deque[weakref.ref] = deque()
+        self._pool = self.create(cuda.DeviceMemoryPool)
+        device, ordinal = self.run(cuda.Context.get_device), ctypes.c_int()
+        self.run(driver.call, "cuCtxGetDevice", ctypes.byref(ordinal))
+        self.ordinal = ordinal.value
+        self.name = f"GPU {self.ordinal}" + (" (in a private context)" if private else "")
+        self._is_default = self.ordinal == 0 and not private
         self.max_blocks: int = 32 * device.multiprocessor_count
         # Never destroyed: at exit PyCUDA would free all this on a thread that cannot.
         ctypes.pythonapi.Py_IncRef(ctypes.py_object(self))
 
-    @property
-    def usable(self) -> bool:
-        """False in a forked child."""
-        return os.getpid() == self._process
+    @cached_property
+    def staging(self) -> Staging:
+        return self.create(Staging)
 
-    def __enter__(self) -> None:
+    def run(self, work: Callable[..., Any], *args: Any) -> Any:
+        """Call `work` with this context current."""
+        if self.usable and driver.current_context() == self.handle:
+            return work(*args)
+        return self._run_pushed(work, *args)
+
+    def _run_pushed(self, work: Callable[..., Any], *args: Any) -> Any:
         if not self.usable:
             raise RuntimeError(
                 "CUDA cannot be used in a process forked after its first use; "
                 'start workers with multiprocessing\'s "spawn" method'
             )
-        driver.call("cuCtxPushCurrent_v2", self._handle)
+        library, handle = driver.library(), ctypes.c_void_p(self.handle)
+        pop, popped = library.cuCtxPopCurrent_v2, ctypes.byref(ctypes.c_void_p())
+        try:
+            library.cuCtxPushCurrent_v2(handle)  # if this fails, so does the work
+            return work(*args)
+        finally:
+            pop(popped)
 
-    def __exit__(self, *error: object) -> None:
-        driver.call("cuCtxPopCurrent_v2", ctypes.byref(ctypes.c_void_p()))
-
-    def create(self, factory: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
+    def create(self, factory: Callable[..., Any], *args: Any) -> Any:
         """Call `factory` with this context on PyCUDA's stack, as its constructors require."""
-        with self, _lock:
-            self._pycuda.push()
+        if self.usable and self._pycuda.get_current() == self._pycuda:
+            with _lock:
+                return self.run(factory, *args)
+        return self._run_pushed(self._create_pushed, factory, *args)
+
+    def _create_pushed(self, factory: Callable[..., Any], *args: Any) -> Any:
+        with _lock:
             try:
-                return factory(*args, **kwargs)
+                self._pycuda.push()
+                return factory(*args)
             finally:
                 self._pycuda.pop()
 
@@ -75,14 +99,14 @@ class Context:
         Slicing a GPUArray needs one. Any other would change PyTorch's current device.
         """
         if self._is_default and self.usable and driver.current_context() is None:
-            driver.call("cuCtxSetCurrent", self._handle)
+            driver.call("cuCtxSetCurrent", ctypes.c_void_p(self.handle))
 
     def stay_current(self) -> None:
         """Do what ``import pycuda.autoprimaryctx`` does, so that PyCUDA's own calls work too."""
         main = threading.current_thread() is threading.main_thread()
         if main and self._pycuda.get_current() is None and self is current():
-            self._pycuda.push()
             atexit.register(self._leave)
+            self._pycuda.push()
 
     def _leave(self) -> None:
         if not self.usable:  # in a forked child pop() fails, and this is what empties the stack
@@ -95,15 +119,28 @@ class Context:
         return self.create(self._allocate, nbytes)
 
     def _allocate(self, nbytes: int) -> Any:
-        from pycuda import driver as cuda
-
         try:
             # Whole words: an atomic on the last byte of an array touches the word around it.
             return self._pool.allocate(-(-nbytes // 4) * 4)
-        except cuda.MemoryError:
+        except driver.pycuda().MemoryError:
             raise MemoryError(f"{self.name} has no room for {nbytes:,} more bytes") from None
         finally:
             self._hold_one_block()
+            if self._dropped:
+                self._wait_for_readers()
+
+    def note_readers(self, result: Any, streams: dict[int, Any]) -> None:
+        """Once `result` is dropped, reuse no memory until these streams have done reading it."""
+        if "_watch" not in vars(result):
+            result._watch = id(watch := weakref.ref(result, self._dropped.append))
+            self._readers[result._watch] = watch, {}
+        self._readers[result._watch][1].update(streams)
+
+    def _wait_for_readers(self) -> None:
+        while self._dropped:
+            for stream in self._readers[id(self._dropped[0])][1]:
+                driver.order(stream, driver.DEFAULT_STREAM)
+            del self._readers[id(self._dropped.popleft())]
 
     def _hold_one_block(self) -> None:
         # Returning memory to an empty pool aborts on a thread that has no PyCUDA context.
@@ -119,22 +156,23 @@ class Context:
         self._pool.free_held()
         self._hold_one_block()
 
-    def kernel(self, kernel: str, dtype: np.dtype) -> Any:
-        """Return ``"file.kernel"``, prepared. Its file is compiled once for each dtype."""
-        key = kernel, dtype
-        if key not in self._kernels:
-            self._kernels[key] = self.create(self._prepare, *key)
-        return self._kernels[key]
+    def kernel(self, kernel: str, dtype: np.dtype, macros: Macros) -> Any:
+        """Return ``"file.kernel"``, prepared. Each build of its file is compiled once."""
+        key = kernel, dtype, macros
+        return self._kernels.get(key) or self._kernels.setdefault(
+            key, self.create(self._prepare, *key)
+        )
 
-    def _prepare(self, kernel: str, dtype: np.dtype) -> Any:
+    def _prepare(self, kernel: str, dtype: np.dtype, macros: Macros) -> Any:
         from pycuda.compiler import SourceModule
 
         file, name = kernel.split(".")
-        if (file, dtype) not in self._modules:
-            self._modules[file, dtype] = SourceModule(
-                compiler.source(file), options=compiler.options(dtype), no_extern_c=True
+        if (key := (file, dtype, macros)) not in self._modules:
+            options = compiler.options(dtype, macros)
+            self._modules[key] = SourceModule(
+                compiler.source(file), options=options, no_extern_c=True
             )
-        return self._modules[file, dtype].get_function(name).prepare(compiler.formats(file)[name])
+        return self._modules[key].get_function(name).prepare(compiler.formats(file)[name])
 
 
 _primary: dict[int, Context] = {}
@@ -144,8 +182,7 @@ def primary(device: int) -> Context:
     """Return a device's primary context, the one that PyTorch and CuPy use."""
     if device not in _primary:
         driver.require()
-        from pycuda import driver as cuda
-
+        cuda = driver.pycuda()
         if not 0 <= device < cuda.Device.count():
             raise ValueError(f"device must be from 0 to {cuda.Device.count() - 1}, not {device}")
         with _lock:
@@ -164,10 +201,8 @@ def _find(device: int, handle: int | None) -> Context | None:
     context = primary(device)
     if handle in (None, context.handle):
         return context
-    from pycuda import driver as cuda
-
     from_autoinit = getattr(sys.modules.get("pycuda.autoinit"), "context", None)
-    for candidate in (from_autoinit, cuda.Context.get_current()):
+    for candidate in (from_autoinit, driver.pycuda().Context.get_current()):
         if candidate is not None and candidate.handle == handle:
             with _lock:
                 return _private(candidate)

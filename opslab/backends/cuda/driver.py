@@ -6,7 +6,9 @@ import importlib.util
 import os
 import shutil
 from functools import cache
+from typing import Any
 
+DEFAULT_STREAM = 0
 _NO_DEVICE = 100
 _POINTER_CONTEXT, _POINTER_DEVICE = 1, 9
 _EVENT_WITHOUT_TIMING = 2
@@ -16,6 +18,12 @@ _EVENT_WITHOUT_TIMING = 2
 def library() -> ctypes.CDLL:
     """Return the NVIDIA driver's library. Raise OSError if there is none."""
     return ctypes.CDLL("nvcuda.dll" if os.name == "nt" else "libcuda.so.1")
+
+
+@cache
+def pycuda() -> Any:
+    """Return ``pycuda.driver``, in less time than an import statement takes."""
+    return importlib.import_module("pycuda.driver")
 
 
 def missing() -> list[str]:
@@ -77,7 +85,7 @@ def call(name: str, *arguments: object) -> None:
 def current_context() -> int | None:
     """Return the handle of this thread's context, whichever library set it."""
     handle = ctypes.c_void_p()
-    call("cuCtxGetCurrent", ctypes.byref(handle))
+    library().cuCtxGetCurrent(ctypes.byref(handle))
     return handle.value
 
 
@@ -94,9 +102,10 @@ def locate(pointer: int) -> tuple[int, int | None] | None:
 def order(first: int, then: int) -> None:
     """Make the stream `then` wait for what `first` holds now. The host does not wait."""
     event = ctypes.c_void_p()
-    call("cuEventCreate", ctypes.byref(event), _EVENT_WITHOUT_TIMING)
     try:
+        call("cuEventCreate", ctypes.byref(event), _EVENT_WITHOUT_TIMING)
         call("cuEventRecord", event, ctypes.c_void_p(first))
         call("cuStreamWaitEvent", ctypes.c_void_p(then), event, 0)
     finally:
-        call("cuEventDestroy_v2", event)
+        if event:
+            library().cuEventDestroy_v2(event)

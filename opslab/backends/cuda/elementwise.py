@@ -17,14 +17,23 @@ def rrelu(
     given: DeviceArray | None,
     slopes: Slopes,
     noise: DeviceArray | None,
+    negative: DeviceArray | None = None,
 ) -> None:
     lower, upper, divisor, key, offset = slopes
+    data, signs = (x, None) if x.dtype == out.dtype else (None, x)
+    arrays = out, noise, negative, data, signs, grad, given
     draw = key is not None, key or 0, offset, lower, upper, divisor
-    device.launch("rrelu.rrelu", x.dtype, _packs(x), out, noise, x, grad, given, x.size, *draw)
+    device.launch("rrelu.rrelu", out.dtype, _packs(out), *arrays, out.size, *draw)
 
 
-def exp(device: Device, out: DeviceArray, x: DeviceArray, minus_one: bool) -> None:
-    device.launch("exp.exp_forward", x.dtype, _packs(x), out, x, x.size, minus_one)
+def exp(
+    device: Device,
+    out: DeviceArray,
+    x: DeviceArray,
+    minus_one: bool,
+    kept: DeviceArray | None = None,
+) -> None:
+    device.launch("exp.exp_forward", x.dtype, _packs(x), out, kept, x, x.size, minus_one)
 
 
 def exp_backward(device: Device, out: DeviceArray, x: DeviceArray, grad: DeviceArray) -> None:

@@ -1,47 +1,75 @@
-"""Other libraries' GPU arrays coming in, and PyCUDA GPUArrays going out."""
+"""Arguments coming in: other libraries' GPU arrays, scalars and lists."""
 
 import sys
-from functools import cache
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
-from opslab._dtypes import bfloat16
+from opslab._dtypes import NUMBERS, bfloat16, checked
+from opslab.backends import cpu
 from opslab.backends.cuda import context as contexts
+from opslab.backends.cuda import tensors
 from opslab.backends.cuda.array import DeviceArray
 from opslab.backends.cuda.context import Context
+from opslab.backends.cuda.device import Device
+from opslab.backends.protocol import on_gpu
 
-if TYPE_CHECKING:
-    from opslab.backends.cuda.device import Device
+
+def asarray(device: Device, x: Any, name: str) -> DeviceArray:
+    if type(x) is DeviceArray:
+        return x
+    if getattr(x, "opslab_context", None) is device.context:  # one of our results
+        return DeviceArray(device, int(x.gpudata or 0), x.shape, x.dtype, x.strides, x, x.writeable)
+    if on_gpu(x):
+        context = context_of(x, name)
+        if context not in (None, device.context):
+            raise TypeError(
+                f"{name} is on {context.name}, but the first argument is on "
+                f"{device.context.name}; put them on one device, in one context"
+            )
+        return (tensors.wrap if tensors.is_tensor(x) else _wrap)(device, x, name)
+    if getattr(x, "shape", ()):
+        raise TypeError(
+            f"{name} is on the host, but the first argument is on {device.context.name}; "
+            f"move it with opslab.cuda.to_gpu({name})"
+        )
+    literal = cpu.asarray(x, name)  # a scalar or a list lives on no device
+    return device.upload(literal.astype(checked(literal.dtype, name, NUMBERS)))
 
 
-def _is_from(x: Any, module: str, name: str) -> bool:
-    return isinstance(x, getattr(sys.modules.get(module), name, ()))
+def as_output(device: Device, out: Any) -> DeviceArray:
+    if not on_gpu(out):
+        raise TypeError(
+            f"out must be an array on {device.context.name}, like the first argument, "
+            f"not {type(out).__name__}"
+        )
+    array = asarray(device, out, "out")
+    repeats = any(n > 1 and not step for n, step in zip(array.shape, array.strides, strict=True))
+    if not array.writeable or (repeats and array.size):
+        raise ValueError("out is read-only or broadcast; pass an array that can be written")
+    if array.owner is not out and type(out) is not DeviceArray:
+        raise ValueError("out is lazily conjugated or negated; pass a plain tensor")
+    return array
 
 
 def context_of(x: Any, name: str) -> Context | None:
     """Return the context that holds an array, or None if it has no memory to tell by."""
     if context := getattr(x, "opslab_context", None):
         return context
-    if _is_from(x, "torch", "Tensor"):
-        return contexts.primary(x.device.index)
+    if tensors.is_tensor(x):
+        return contexts.primary(x.get_device())
     interface = x.__cuda_array_interface__
     pointer = interface["data"][0]
     return contexts.owner(pointer, name) if pointer and 0 not in interface["shape"] else None
 
 
-def wrap(device: "Device", x: Any, name: str) -> DeviceArray:
+def _wrap(device: Device, x: Any, name: str) -> DeviceArray:
     """View an array that has ``__cuda_array_interface__``, and tell `device` of its stream."""
-    stream = None
-    if _is_from(x, "torch", "Tensor"):  # its interface tells of neither of these
-        x = x.resolve_conj().resolve_neg()
-        stream = sys.modules["torch"].cuda.current_stream(x.device)
-        device.follow(stream.cuda_stream, stream)
     interface = x.__cuda_array_interface__
     if handle := interface.get("stream"):
-        if _is_from(x, "cupy", "ndarray"):
-            stream = sys.modules["cupy"].cuda.get_current_stream(x.device.id)
-        device.follow(handle, stream)
+        from_cupy = _is_from(x, "cupy", "ndarray")
+        owner = sys.modules["cupy"].cuda.get_current_stream(x.device.id) if from_cupy else None
+        device.follow(handle, owner)
 
     if interface.get("mask") is not None:
         raise TypeError(f"{name} is a masked array, whose mask would be lost; fill it first")
@@ -53,50 +81,9 @@ def wrap(device: "Device", x: Any, name: str) -> DeviceArray:
         raise TypeError(f"{name} has dtype {dtype}; on a GPU it must be in native byte order")
     pointer, read_only = interface["data"]
     shape, strides = interface["shape"], interface.get("strides")
+    strides = None if strides is None else tuple(strides)
     return DeviceArray(device, pointer or 0, shape, dtype, strides, x, not read_only)
 
 
-def export(x: DeviceArray) -> Any:
-    """Return a GPUArray on the same memory. Its context must be current."""
-    from pycuda.driver import PooledDeviceAllocation
-
-    context = x.device.context
-    whole = isinstance(x.owner, PooledDeviceAllocation) and int(x.owner) == x.pointer
-    memory = {"gpudata": x.owner if whole else x.pointer, "base": None if whole else x.owner}
-    memory = memory if x.size else {}
-    result = _result_type()(x.shape, x.dtype, context.allocate, strides=x.strides, **memory)
-    result.opslab_context, result.writeable = context, x.writeable
-    return result
-
-
-@cache
-def _result_type() -> type:
-    from pycuda.gpuarray import GPUArray
-
-    from opslab.backends.cuda import select
-
-    class Result(GPUArray):
-        """A GPUArray that names its stream to other libraries, and can always be read back."""
-
-        writeable = True
-
-        @property
-        def __cuda_array_interface__(self) -> dict[str, Any]:
-            interface = super().__cuda_array_interface__
-            return interface | {"data": (interface["data"][0], not self.writeable), "stream": 1}
-
-        def get(self, *args: Any, **kwargs: Any) -> np.ndarray:
-            if args or kwargs:
-                return super().get(*args, **kwargs)
-            device = select(self)  # PyCUDA's own needs a current context and a simple layout
-            return device.download(device.asarray(self, "self"))
-
-        def transpose(self, axes: Any = None) -> Any:
-            device = select(self)
-            axes = range(self.ndim)[::-1] if axes is None else axes
-            return device.export(device.asarray(self, "self").transpose(axes))
-
-        def __reduce__(self) -> Any:  # or the bare address would be pickled
-            raise TypeError("a GPU array cannot be pickled; pickle its get() instead")
-
-    return Result
+def _is_from(x: Any, module: str, name: str) -> bool:
+    return isinstance(x, getattr(sys.modules.get(module), name, ()))

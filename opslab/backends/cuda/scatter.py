@@ -1,10 +1,21 @@
 """Launches of the scatter kernels, and the choice between atomics and a sort."""
 
+from functools import partial
 from typing import Any
 
 import numpy as np
 
-from opslab._dtypes import COMPLEXES, INT32, INT64, INTEGERS, UINT64
+from opslab._dtypes import (
+    COMPLEX64,
+    COMPLEX128,
+    COMPLEXES,
+    FLOAT32,
+    FLOAT64,
+    INT32,
+    INT64,
+    INTEGERS,
+    UINT64,
+)
 from opslab.backends.cuda import copying, structs
 from opslab.backends.cuda.array import DeviceArray
 from opslab.backends.cuda.device import Device
@@ -13,6 +24,8 @@ from opslab.backends.lanes import Lanes
 MAX_LANE = 2**32 - 1  # steps, counts and the halves of a sort key have 32 bits
 _CODES = {name: code for code, name in enumerate(["assign", "add", "mul", "mean", "amin", "amax"])}
 _TALLY = np.dtype(np.uint32)
+_TOTALS: dict[np.dtype, np.dtype] = {FLOAT32: FLOAT64, COMPLEX64: COMPLEX128}  # as in common.cuh
+_FEW = 255  # so many roundings to float32 cost less than 2^-16 of the terms' magnitudes
 _CROWD = 1024  # the most members of one cell that are left to compare-and-swap
 _SPARSE = 64  # with this many cells for each position, a sort is cheaper than a tally of them all
 
@@ -39,24 +52,49 @@ def put(
     deterministic: bool,
 ) -> bool:
     _check_lengths(lanes)
-    _start_from(device, out, arr)
     if not lanes.positions or not lanes.cells:
+        _start_from(device, out, arr)
         return not lanes.positions
-    positions, code = _Positions(device, indices, lanes), _CODES[reduce]
+    positions = _Positions(device, indices, lanes)
     dtype = copying.UNITS[out.itemsize] if reduce == "assign" else out.dtype
 
     if _needs_sort(positions, out, reduce, deterministic):
-        positions.launch_sorted(
-            "scatter_sorted.reduce_sorted", dtype, out, values, code, include_self
-        )
+        _start_from(device, out, arr)
+        arguments = out, values, _CODES[reduce], include_self
+        positions.launch_sorted("scatter_sorted.reduce_sorted", dtype, *arguments)
     elif reduce == "assign":
-        positions.launch("scatter.scatter_assign", dtype, out, values, positions.tally(out, reduce))
+        cells, macros = structs.cells(lanes)
+        operands = out, arr, values, positions.tally(out, reduce), lanes.along.value_stride, cells
+        count = lanes.positions // lanes.along.length * lanes.cells
+        device.launch("scatter.fetch_last", dtype, count, *operands, macros=macros)
+    elif _needs_totals(positions, dtype, reduce):
+        _put_sums(positions, out, arr, values, reduce, include_self)
     else:
+        _start_from(device, out, arr)
         positions.reduce(out, values, reduce, include_self)
-        if reduce == "mean":
-            arguments = out, positions.tally(out, reduce), out.size, include_self
-            device.launch("scatter.sums_to_means", dtype, out.size, *arguments)
     return positions.valid()
+
+
+def _put_sums(
+    positions: "_Positions",
+    out: DeviceArray,
+    arr: DeviceArray,
+    values: DeviceArray,
+    reduce: str,
+    include_self: bool,
+) -> None:
+    """Add up in double precision, and round once."""
+    device, dtype = positions.device, out.dtype
+    sums = device.empty(out.shape, _TOTALS[dtype]) if dtype in _TOTALS else out
+    _start_from(device, sums, arr)
+    if not include_self:
+        positions.launch("scatter.scatter_identity", sums.dtype, sums, _CODES[reduce])
+    positions.launch("scatter.scatter_sum", dtype, sums, values)
+    if reduce == "mean":
+        arguments = out, sums, positions.tally(out, reduce), out.size, include_self
+        device.launch("scatter.sums_to_means", dtype, out.size, *arguments)
+    else:
+        copying.copy(device, out, sums)
 
 
 def put_backward(
@@ -103,24 +141,28 @@ class _Positions:
     def __init__(self, device: Device, indices: DeviceArray, lanes: Lanes) -> None:
         self.device, self.indices = device, indices
         self.along, self.count = lanes.along, lanes.positions
-        self.lanes = structs.lanes(lanes, indices.dtype == INT64)
-        self.bad = device.zeros((), INT32)
+        self.lanes, self.macros = structs.lanes(lanes, indices.dtype == INT64)
+        try:
+            self.bad = device.context.lowered_flags.pop()
+        except IndexError:
+            self.bad = Device(device.context).zeros((), INT32)
 
     def launch(self, kernel: str, dtype: np.dtype, *arguments: Any) -> None:
-        self.device.launch(
-            kernel, dtype, self.count, *arguments, self.indices, self.bad, self.lanes
-        )
+        checked = self.indices, self.bad, self.lanes
+        self.device.launch(kernel, dtype, self.count, *arguments, *checked, macros=self.macros)
 
     def valid(self) -> bool:
         """Wait for the GPU: the price of raising IndexError from the call that caused it."""
-        return not self.device.download(self.bad)
+        if copying.download(self.device, self.bad):
+            return False
+        self.device.context.lowered_flags.append(self.bad)
+        return True
 
     def reduce(
         self, out: DeviceArray, values: DeviceArray, reduce: str, include_self: bool
     ) -> None:
         if not include_self:
-            identity = self.device.upload(_identity(reduce, out.dtype))
-            self.launch("scatter.scatter_identity", out.dtype, out, identity)
+            self.launch("scatter.scatter_identity", out.dtype, out, _CODES[reduce])
         self.launch("scatter.scatter_reduce", out.dtype, out, values, _CODES[reduce])
 
     def tally(
@@ -137,24 +179,28 @@ class _Positions:
 
     def launch_sorted(self, kernel: str, dtype: np.dtype, *arguments: Any) -> None:
         """Sort the positions by cell, then launch a kernel that takes the keys."""
-        device, size, length = self.device, self.indices.size, self.along.length
-        keys, spare = (device.empty((size,), UINT64) for _ in range(2))
+        size, length = self.indices.size, self.along.length
+        launch = partial(self.device.launch, macros=self.macros)
+        keys, spare = (self.device.empty((size,), UINT64) for _ in range(2))
         sizes = size, structs.divisor(self.along.index_stride or 1), structs.divisor(length)
         checked = self.indices, self.bad, self.lanes
-        device.launch("scatter_sorted.make_keys", UINT64, size, keys, *sizes, *checked)
+        launch("scatter_sorted.make_keys", dtype, size, keys, *sizes, *checked)
         for doubling in range((length - 1).bit_length()):
-            device.launch(
-                "scatter_sorted.merge_runs", UINT64, size, spare, keys, *sizes, 2**doubling
-            )
+            launch("scatter_sorted.merge_runs", dtype, size, spare, keys, *sizes, 2**doubling)
             keys, spare = spare, keys
-        device.launch(kernel, dtype, self.count, *arguments, keys, self.lanes)
+        launch(kernel, dtype, self.count, *arguments, keys, self.lanes)
+
+
+def _needs_totals(positions: _Positions, dtype: np.dtype, reduce: str) -> bool:
+    long = dtype in _TOTALS and positions.along.length > _FEW
+    return reduce == "mean" or (reduce == "add" and long)
 
 
 def _needs_sort(positions: _Positions, out: DeviceArray, reduce: str, deterministic: bool) -> bool:
     sparse = out.size > _SPARSE * positions.count
     if reduce == "assign":
         return sparse
-    if reduce == "mean":
+    if _needs_totals(positions, out.dtype, reduce):
         return sparse or deterministic or out.dtype in INTEGERS
     if deterministic and out.dtype not in INTEGERS:  # amin and amax too, where -0 ties with 0
         return True
@@ -180,12 +226,3 @@ def _check_lengths(lanes: Lanes) -> None:
 def _start_from(device: Device, out: DeviceArray, x: DeviceArray) -> None:
     if out.pointer != x.pointer:
         copying.copy(device, out, x)
-
-
-def _identity(reduce: str, dtype: np.dtype) -> np.ndarray:
-    if reduce in ("add", "mean"):
-        return np.asarray(-np.zeros((), dtype))  # 0 + -0 would lose the sign
-    if reduce == "mul":
-        return np.ones((), dtype)
-    limits = (np.iinfo(dtype).min, np.iinfo(dtype).max) if dtype in INTEGERS else (-np.inf, np.inf)
-    return np.array(limits[reduce == "amin"], dtype)

@@ -2,13 +2,15 @@
 //
 // It is as strict as CUDA allows. Work on a stream runs only when something waits for it, so a
 // missing dependency gives a wrong result. New memory holds garbage and ends at a guard page.
-// A kernel may be given only memory of the current context.
+// A kernel may be given only memory of the current context. A copy from pageable memory waits for
+// its stream, and one from page-locked memory reads it only when its turn comes.
 #include <cuda.h>
 #include <dlfcn.h>
 #include <elf.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <chrono>
 #include <cstring>
 #include <deque>
@@ -49,17 +51,20 @@ struct CUfunc_st { CUcontext context; void (*unpack)(Launch&); };
 
 namespace {
 
+constexpr char GARBAGE = 0x7b;
 constexpr size_t PAGE = 4096, MEMORY = size_t(16) << 30;
 struct Allocation { size_t size; CUcontext context; char* pages; size_t mapped; };
 
 // Never destroyed: Python frees device memory after static destructors have run.
 auto& mutex = *new std::mutex;
 auto& allocations = *new std::map<CUdeviceptr, Allocation>;
+auto& page_locked = *new std::map<const char*, size_t>;
 CUcontext primary[] = {new CUctx_st{0}, new CUctx_st{1}};
 thread_local CUcontext stack[64];
 thread_local int depth;
 pid_t owner;
-size_t synchronisations, allocation_count;
+size_t synchronisations, allocation_count, upload_count;
+bool shares_host_memory;
 
 CUcontext current() { return depth ? stack[depth - 1] : nullptr; }
 
@@ -72,6 +77,18 @@ const Allocation* holder(CUdeviceptr pointer, size_t size = 0) {
     if (after == allocations.begin()) return nullptr;
     auto& [start, allocation] = *--after;
     return pointer + size <= start + allocation.size ? &allocation : nullptr;
+}
+
+bool reaches(CUdeviceptr pointer, size_t size) { return shares_host_memory || holder(pointer, size); }
+
+bool is_page_locked(const char* pointer) {
+    auto after = page_locked.upper_bound(pointer);
+    return after != page_locked.begin() && (--after, pointer < after->first + after->second);
+}
+
+void submit(CUstream stream, std::function<void()> work) {
+    resolve(stream)->submit(work);
+    if (shares_host_memory) resolve(stream)->finish();
 }
 
 void wait_for(CUstream stream) { ++synchronisations, resolve(stream)->finish(); }
@@ -89,9 +106,13 @@ void wait_for_context() {
     REQUIRE(current(), INVALID_CONTEXT);         \
     std::lock_guard<std::mutex> lock(mutex)
 
-// For the tests: how often the host has waited for the device, and asked for memory.
+// For the tests: how often the host has waited for the device, asked for memory and uploaded.
 extern "C" size_t stand_in_synchronisations() { return synchronisations; }
 extern "C" size_t stand_in_allocations() { return allocation_count; }
+extern "C" size_t stand_in_uploads() { return upload_count; }
+
+// Lets PyTorch's CPU tensors play CUDA tensors: any address will do, and work is done at once.
+extern "C" void stand_in_share_host_memory(bool share) { shares_host_memory = share; }
 
 // Devices
 
@@ -157,7 +178,7 @@ CUresult cuMemAlloc(CUdeviceptr* pointer, size_t size) {
     const size_t padded = (size + 15) / 16 * 16, usable = (size + PAGE - 1) / PAGE * PAGE;
     auto pages = (char*)mmap(nullptr, usable + PAGE, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     REQUIRE(pages != MAP_FAILED, OUT_OF_MEMORY);
-    std::memset(pages, 0x7b, usable);
+    std::memset(pages, GARBAGE, usable);
     mprotect(pages + usable, PAGE, PROT_NONE);
     *pointer = CUdeviceptr(pages + usable - padded);
     allocations[*pointer] = {size, current(), pages, usable + PAGE};
@@ -168,8 +189,26 @@ CUresult cuMemFree(CUdeviceptr pointer) {
     IN_CONTEXT;
     REQUIRE(allocations.count(pointer), INVALID_VALUE);
     wait_for_context();
+    // Alignment leaves a few bytes before the guard page.
+    const char *end = (char*)pointer + allocations[pointer].size, *guard = end + -uintptr_t(end) % 16;
+    if (std::count(end, guard, GARBAGE) != guard - end) {
+        fputs("stand-in driver: something wrote past the end of an allocation\n", stderr);
+        abort();
+    }
     munmap(allocations[pointer].pages, allocations[pointer].mapped);
     allocations.erase(pointer);
+    DONE;
+}
+CUresult cuMemHostAlloc(void** pointer, size_t size, unsigned) {
+    IN_CONTEXT;
+    page_locked[(char*)(*pointer = malloc(size))] = size;
+    DONE;
+}
+CUresult cuMemFreeHost(void* pointer) {
+    IN_CONTEXT;
+    REQUIRE(page_locked.erase((char*)pointer), INVALID_VALUE);
+    wait_for_context();
+    free(pointer);
     DONE;
 }
 CUresult cuPointerGetAttribute(void* value, CUpointer_attribute attribute, CUdeviceptr pointer) {
@@ -183,22 +222,22 @@ CUresult cuPointerGetAttribute(void* value, CUpointer_attribute attribute, CUdev
 }
 CUresult cuMemcpyHtoDAsync(CUdeviceptr to, const void* from, size_t size, CUstream stream) {
     IN_CONTEXT;
-    REQUIRE(holder(to, size), INVALID_VALUE);
-    resolve(stream)->submit([=, staged = std::string((const char*)from, size)] {
-        std::memcpy((void*)to, staged.data(), size);
-    });
+    REQUIRE(reaches(to, size), INVALID_VALUE);
+    ++upload_count;
+    submit(stream, [=] { std::memcpy((void*)to, from, size); });
+    if (!is_page_locked((const char*)from)) wait_for(stream);
     DONE;
 }
 CUresult cuMemcpyDtoDAsync(CUdeviceptr to, CUdeviceptr from, size_t size, CUstream stream) {
     IN_CONTEXT;
-    REQUIRE(holder(to, size) && holder(from, size), INVALID_VALUE);
-    resolve(stream)->submit([=] { std::memcpy((void*)to, (void*)from, size); });
+    REQUIRE(reaches(to, size) && reaches(from, size), INVALID_VALUE);
+    submit(stream, [=] { std::memcpy((void*)to, (void*)from, size); });
     DONE;
 }
 CUresult cuMemsetD8Async(CUdeviceptr to, unsigned char byte, size_t size, CUstream stream) {
     IN_CONTEXT;
-    REQUIRE(holder(to, size), INVALID_VALUE);
-    resolve(stream)->submit([=] { std::memset((void*)to, byte, size); });
+    REQUIRE(reaches(to, size), INVALID_VALUE);
+    submit(stream, [=] { std::memset((void*)to, byte, size); });
     DONE;
 }
 CUresult cuMemcpyHtoD(CUdeviceptr to, const void* from, size_t size) {
@@ -207,7 +246,7 @@ CUresult cuMemcpyHtoD(CUdeviceptr to, const void* from, size_t size) {
 }
 CUresult cuMemcpyDtoH(void* to, CUdeviceptr from, size_t size) {
     IN_CONTEXT;
-    REQUIRE(holder(from, size), INVALID_VALUE);
+    REQUIRE(reaches(from, size), INVALID_VALUE);
     wait_for(nullptr);
     std::memcpy(to, (void*)from, size);
     DONE;
@@ -224,6 +263,7 @@ CUresult cuMemsetD8(CUdeviceptr to, unsigned char byte, size_t size) {
 CUresult cuStreamCreate(CUstream* stream, unsigned) { IN_CONTEXT; *stream = &current()->streams.emplace_back(); DONE; }
 CUresult cuStreamDestroy(CUstream) { DONE; }
 CUresult cuStreamSynchronize(CUstream stream) { IN_CONTEXT; wait_for(stream); DONE; }
+CUresult cuStreamQuery(CUstream stream) { IN_CONTEXT; REQUIRE(resolve(stream)->queue.empty(), NOT_READY); DONE; }
 CUresult cuStreamWaitEvent(CUstream stream, CUevent event, unsigned) {
     IN_CONTEXT;
     if (event->stream) resolve(stream)->submit([other = event->stream, position = event->position] {
@@ -288,8 +328,8 @@ CUresult cuLaunchKernel(CUfunction function, unsigned grid, unsigned grid_y, uns
     REQUIRE(launch.run, LAUNCH_OUT_OF_RESOURCES);
     for (const void* pointer : launch.pointers) {
         const Allocation* allocation = holder(CUdeviceptr(pointer));
-        REQUIRE(!pointer || (allocation && allocation->context == current()), ILLEGAL_ADDRESS);
+        REQUIRE(allocation ? allocation->context == current() : !pointer || shares_host_memory, ILLEGAL_ADDRESS);
     }
-    resolve(stream)->submit(launch.run);
+    submit(stream, launch.run);
     DONE;
 }

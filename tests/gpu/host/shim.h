@@ -1,5 +1,5 @@
 // Lets g++ compile an unmodified .cu file, and runs its kernels on two real threads.
-// Shared memory, barriers and warp intrinsics cannot work this way, so they fail to compile.
+// Shared memory, barriers and shuffles cannot work this way, so they fail to compile.
 #include <cuda_bf16.h>  // NVIDIA's own host versions of __half, dim3, __global__ and the like
 #include <cuda_fp16.h>
 #include <math.h>
@@ -25,6 +25,12 @@ static thread_local dim3 blockDim, gridDim;
 inline unsigned long long __umul64hi(unsigned long long a, unsigned long long b) {
     return (unsigned __int128)a * b >> 64;
 }
+
+inline unsigned __umulhi(unsigned a, unsigned b) { return (unsigned long long)a * b >> 32; }
+
+// Here a warp is one thread, as it may be on a GPU once its threads have diverged.
+inline unsigned __activemask() { return 1; }
+inline bool __all_sync(unsigned, bool vote) { return vote; }
 
 namespace host {
 
