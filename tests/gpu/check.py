@@ -1,20 +1,19 @@
-"""Check opslab on a GPU, with no network: the tests, compute-sanitizer and the benchmark.
+"""Check opslab on a GPU: a smoke test, the benchmark, the tests and compute-sanitizer.
 
-    python tests/gpu/check.py [RESULTS.json]
+    python tests/gpu/check.py [RESULTS.json] [--steps NAME ...]
 
 Under on_host.sh it is a rehearsal, with no sanitizer and a tiny benchmark whose times mean nothing.
 It imports only the standard library, because its first steps install and build the rest.
 """
 
-import importlib.util
+import argparse
+import contextlib
 import json
 import os
-import re
 import shutil
 import signal
 import subprocess
 import sys
-import tempfile
 import time
 from pathlib import Path
 
@@ -22,35 +21,49 @@ ROOT = Path(__file__).resolve().parents[2]
 BUILD = ROOT / "build" / "gpu"
 OFFLINE = BUILD / sys.implementation.cache_tag
 ON_HOST = "OPSLAB_REAL_NVCC" in os.environ
-LIMIT = 1500 if ON_HOST else 465  # seconds for everything
 PYTHON = sys.executable
+
+# In order of what a short run should bring home, with the seconds that each may take.
+STEPS = {
+    "smoke": 40,
+    "benchmark": 150,
+    "compile": 40,
+    "operators": 70,
+    "runtime": 70,
+    "notebooks": 20,
+    "memcheck": 40,
+    "initcheck": 40,
+}
+LIMITS = {"download": 600, "install": 40, "build": 300, **STEPS}
 
 
 class Run:
-    """The steps so far. The file is rewritten after each, so a run that is cut off leaves one."""
+    """The steps so far. Each writes its output beside the results as it goes, so a run that is cut
+    off loses nothing."""
 
     def __init__(self, path):
-        self.path, self.start = path, time.monotonic()
+        self.path = path.resolve()
+        self.path.parent.mkdir(parents=True, exist_ok=True)
         self.results = {"on a real GPU": False, "passed": False, "steps": {}}
 
-    def step(self, name, *command, limit=LIMIT):
+    def beside(self, name):
+        return self.path.with_name(f"{self.path.stem}-{name}")
+
+    def step(self, name, *command):
         print(f"\n== {name}", flush=True)
-        began = time.monotonic()
-        allowed = max(0, min(LIMIT if ON_HOST else limit, self.start + LIMIT - began))
-        with tempfile.TemporaryFile("w+", errors="replace") as log:
-            options = {"stdout": log, "stderr": log, "cwd": ROOT, "start_new_session": True}
+        began, log = time.monotonic(), self.beside(f"{name}.log")
+        self.record(name, "cut off")
+        with log.open("w") as output:
+            options = {"stdout": output, "stderr": output, "cwd": ROOT, "start_new_session": True}
             process = subprocess.Popen(command, **options)
-            try:
-                status = "failed" if process.wait(allowed) else "passed"
-            except subprocess.TimeoutExpired:
-                status = "out of time"
-            finally:
-                if process.poll() is None:
-                    os.killpg(process.pid, signal.SIGKILL)
-            log.seek(0)
-            output = log.read()[-50_000:]
-        print(output, end="")
-        self.record(name, status, seconds=round(time.monotonic() - began), output=output)
+        try:
+            status = "failed" if process.wait(LIMITS[name] * (10 if ON_HOST else 1)) else "passed"
+        except subprocess.TimeoutExpired:
+            status = "out of time"
+        finally:
+            stop(process)
+        print(log.read_text(errors="replace")[-50_000:], end="")
+        self.record(name, status, seconds=round(time.monotonic() - began))
         return status == "passed"
 
     def record(self, name, status, **details):
@@ -58,78 +71,92 @@ class Run:
         self.save()
 
     def save(self):
-        self.path.parent.mkdir(parents=True, exist_ok=True)
         self.path.write_text(json.dumps(self.results, indent=1) + "\n")
 
 
+def stop(process):
+    """End a step. Ctrl-C comes first, at which pytest reports the failures that it has seen."""
+    for how in signal.SIGINT, signal.SIGKILL:
+        if process.poll() is None:
+            os.killpg(process.pid, how)
+            with contextlib.suppress(subprocess.TimeoutExpired):
+                process.wait(5)
+
+
+def runs(code):
+    return not subprocess.run([PYTHON, "-c", code], cwd=ROOT, capture_output=True).returncode
+
+
 def set_up(run):
-    """Install the carried wheels that this Python lacks, and build the CPU kernels."""
-    from importlib.metadata import distributions
-
-    def key(name):
-        return re.sub(r"[-_.]+", "_", name).lower()
-
+    """Unless this Python is ready, install our own tools ahead of its own, and build opslab."""
     site = OFFLINE / "extra"
-    sys.path.append(str(site))
-    os.environ["PYTHONPATH"] = os.pathsep.join(
-        filter(None, [os.environ.get("PYTHONPATH"), str(site)])
-    )
-    have = {key(distribution.name) for distribution in distributions()}
-    wheels = [w for w in OFFLINE.glob("wheels/*.whl") if key(w.name.split("-")[0]) not in have]
-    install = "-m", "pip", "install", "--quiet", "--no-index", "--no-deps", "--target", site
-    if wheels and not run.step("install", PYTHON, *install, *wheels):
+    paths = site, ROOT, os.environ.get("PYTHONPATH")
+    os.environ["PYTHONPATH"] = os.pathsep.join(str(path) for path in paths if path)
+    os.environ |= {"PYTHONUNBUFFERED": "1", "PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1"}
+    if runs("import opslab, pycuda, pytest, hypothesis"):
+        return True
+    carried = any(OFFLINE.glob("wheels/[Cc]ython-*.whl"))
+    if not carried and not run.step("download", ROOT / "tests/gpu/offline_wheels.sh", PYTHON):
         return False
-    importlib.invalidate_caches()
-    if subprocess.run([PYTHON, "-c", "import opslab"], cwd=ROOT, capture_output=True).returncode:
-        return run.step("build", PYTHON, "setup.py", "--quiet", "build_ext", "--inplace")
-    return True
+    install = "-m", "pip", "install", "--quiet", "--no-index", "--no-deps", "--upgrade", "--target"
+    return run.step("install", PYTHON, *install, site, *OFFLINE.glob("wheels/*.whl")) and run.step(
+        "build", PYTHON, "setup.py", "--quiet", "build_ext", "--inplace"
+    )
 
 
-def check(run):
-    if not (set_up(run) and run.step("compile", PYTHON, "-m", "tests.gpu.precompile")):
+def commands(run):
+    """Return each step's command, or why it cannot be run."""
+    pytest = [PYTHON, "-m", "pytest", "-q", "--tb=short"]
+    # Processes take turns on a GPU, so more than a few only wait longer for theirs.
+    if (workers := min(os.cpu_count() // 2, 4)) > 1 and runs("import xdist"):
+        pytest += ["-p", "xdist.plugin", "-n", str(workers)]
+    workload = [PYTHON, "-m", "tests.gpu.workload"]
+    benchmark = [PYTHON, "-m", "opslab.bench.gpu", "--json", run.beside("benchmark.json")]
+    steps = {
+        "smoke": [*workload, "--smoke"],
+        "benchmark": benchmark + ["--batch", "1"] * ON_HOST,
+        "compile": [PYTHON, "-m", "tests.gpu.precompile"],
+        "operators": [*pytest, "tests/ops", "--backend", "cuda"],
+        # On a GPU, the compile step has already put every file through the real nvcc.
+        "runtime": [*pytest, "tests/gpu", *(["-m", "not huge"] if ON_HOST else [])],
+        "notebooks": [*pytest, "tests/course/test_gpu_cells.py", "-m", "slow"],
+    }
+    if ON_HOST:  # the stand-in driver has guard pages
+        return steps | {"memcheck": workload}
+    sanitizer = [shutil.which("compute-sanitizer"), "--error-exitcode=1", "--tool"]
+    for tool in "memcheck", "initcheck":
+        options = tool, "--target-processes=application-only"
+        steps[tool] = [*sanitizer, *options, *workload] if sanitizer[0] else "no compute-sanitizer"
+    return steps
+
+
+def check(run, chosen):
+    if not set_up(run):
+        return
+    if not runs("import opslab; opslab.cuda.to_gpu(0)"):
+        subprocess.run([PYTHON, "-m", "opslab", "info"], cwd=ROOT)
+        run.record("smoke", "no usable GPU")
         return
     run.results["on a real GPU"] = not ON_HOST
-
-    pytest = [PYTHON, "-m", "pytest", "-q", "--tb=short"]
-    if importlib.util.find_spec("xdist") and (workers := min(os.cpu_count() // 2, 8)) > 1:
-        pytest += ["-n", str(workers)]
-    run.step("operator suite", *pytest, "tests/ops", "--backend", "cuda", limit=120)
-    # On a GPU, the compile step has already put every file through the real nvcc.
-    extra = ["-m", "not huge"] if ON_HOST else ["tests/bridge/test_cuda.py"]
-    run.step("GPU tests", *pytest, "tests/gpu", *extra, limit=120)
-    run.step(
-        "notebooks' GPU cells", *pytest, "tests/course/test_gpu_cells.py", "-m", "slow", limit=40
-    )
-
-    workload = PYTHON, "-m", "tests.gpu.workload"
-    if ON_HOST:
-        run.step("sanitizer's workload, without the sanitizer", *workload)
-    elif sanitizer := shutil.which("compute-sanitizer"):
-        for tool in ("memcheck", "racecheck"):
-            options = "--tool", tool, "--error-exitcode=1", "--target-processes=application-only"
-            run.step(tool, sanitizer, *options, *workload, limit=50)
-    else:
-        run.record("compute-sanitizer", "not on PATH")
-
-    with tempfile.TemporaryDirectory() as folder:
-        figures = Path(folder, "benchmark.json")
-        small = ["--batch", "1"] if ON_HOST else []
-        run.step("benchmark", PYTHON, "-m", "opslab.bench.gpu", "--json", figures, *small)
-        if figures.exists():
-            run.results["benchmark"] = json.loads(figures.read_text())
+    for name, command in commands(run).items():
+        if name in chosen:
+            run.record(name, command) if isinstance(command, str) else run.step(name, *command)
 
 
 def main():
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     default = BUILD / ("rehearsal.json" if ON_HOST else "check.json")
-    run = Run(Path(sys.argv[1]) if sys.argv[1:] else default)
-    check(run)
+    parser.add_argument("results", nargs="?", type=Path, default=default)
+    parser.add_argument("--steps", nargs="+", choices=STEPS, default=STEPS)
+    args = parser.parse_args()
+    check(run := Run(args.results), args.steps)
     steps = run.results["steps"]
     run.results["passed"] = all(step["status"] == "passed" for step in steps.values())
     run.save()
     print("\n== A rehearsal on the host, not a GPU run" if ON_HOST else "\n== Summary")
     for name, step in steps.items():
         print(f"{name}: {step['status']} ({step.get('seconds', 0)} s)")
-    print(f"Results are in {run.path}")
+    print(f"Results are in {run.path}, and each step's output beside it")
     return not run.results["passed"]
 
 

@@ -13,6 +13,7 @@ wheels=$(realpath -m "$here/../../build/gpu/$tag/wheels")
 download() {
     "$python" -m pip download --quiet --disable-pip-version-check --only-binary :all: --dest "$wheels" "$@"
 }
-download cython setuptools pytest pytest-xdist hypothesis mpmath threadpoolctl tqdm nbformat
-download --no-deps ml_dtypes
+# These go ahead of the machine's own. PyTorch's SymPy needs this mpmath.
+download 'cython>=3.3' 'setuptools>=77' pytest pytest-xdist hypothesis 'mpmath<1.4' threadpoolctl tqdm nbformat
+download --no-deps ml_dtypes autograd  # but not NumPy, for which the machine's PyTorch was built
 du -sh "$wheels"
