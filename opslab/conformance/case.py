@@ -46,6 +46,8 @@ class Case:
         The absolute error allowed: per part if complex, and per item if `expected` is a tuple.
     observe : callable, optional
         Computes what to compare from the output (with `grad`, from the output and the gradients).
+    calls : int
+        How often to make the call. With more than one, `observe` gets the outputs stacked.
     signed_zeros : bool
         Whether -0 differs from +0.
     aliases : bool
@@ -63,6 +65,7 @@ class Case:
     grad: Any = None
     tolerance: Any = 0
     observe: Callable[..., Any] | None = None
+    calls: int = 1
     signed_zeros: bool = False
     aliases: bool = False
     convention: bool = False

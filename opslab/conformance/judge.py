@@ -73,13 +73,15 @@ def judge(
 def describe(operator: str, case: Case) -> str:
     """The case's call as text."""
     call = f"{operator}({case.call})"
+    if case.calls > 1:
+        return f"{case.calls} calls of {call}"
     return call if case.grad is None else f"gradients of {call} for g = {show(case.grad)}"
 
 
 def mismatch(actual: Any, expected: Any, tolerance: Any, case: Case) -> str | None:
     """None if `actual` is right; otherwise a remark on where it is wrong, which may be empty."""
     if isinstance(expected, tuple):
-        if not isinstance(actual, tuple | list) or len(actual) != len(expected):
+        if not isinstance(actual, tuple) or len(actual) != len(expected):
             return f", which is not a tuple of {len(expected)}"
         tolerances = tolerance if isinstance(tolerance, tuple) else [tolerance] * len(expected)
         remarks = (mismatch(*item, case) for item in zip(actual, expected, tolerances, strict=True))
@@ -88,10 +90,8 @@ def mismatch(actual: Any, expected: Any, tolerance: Any, case: Case) -> str | No
         return None
     if not isinstance(expected, np.ndarray):
         return None if np.array_equal(actual, expected) else ""
-    if isinstance(actual, float | complex):
-        actual = np.array(actual)
-    if not isinstance(actual, np.ndarray | np.generic) or actual.dtype.kind in "OSU":
-        return ", which is no NumPy array of numbers"
+    if not isinstance(actual := _as_arrays(actual), np.ndarray):
+        return ", which is no array of numbers"
     if actual.shape != expected.shape:
         return f", where shape {expected.shape} is due"
     if actual.dtype != expected.dtype and case.grad is None:
@@ -105,7 +105,6 @@ def mismatch(actual: Any, expected: Any, tolerance: Any, case: Case) -> str | No
     if not wrong.any():
         return None
     at = tuple(np.argwhere(wrong)[0].tolist())
-    actual, expected = np.asarray(actual), np.asarray(expected)
     return f"; at {list(at)}, {actual[at]!s} is not {expected[at]!s}" if wrong.size > 4 else ""
 
 
@@ -120,12 +119,27 @@ def _off(got: Any, due: Any, tolerance: Any, signed_zeros: bool) -> Any:
 def _observe(case: Case, forward: Callable[..., Any], vjp: Callable[..., Any]) -> Any:
     args, kwargs = case.call.args, case.call.kwargs
     _require_parameters(forward, args, kwargs)
-    if case.grad is None:
+    if case.grad is not None:
+        out, pullback = vjp(*args, **kwargs)
+        grads = _as_arrays(tuple(pullback(case.grad.copy())))
+        return case.observe(_as_arrays(out), grads) if case.observe else grads
+    if case.calls > 1:  # each is copied at once: the next call may reuse its memory
+        out = np.stack([np.asarray(forward(*args, **kwargs)).copy() for _ in range(case.calls)])
+    else:
         out = forward(*args, **kwargs)
-        return case.observe(out) if case.observe else out
-    out, pullback = vjp(*args, **kwargs)
-    grads = pullback(case.grad.copy())
-    return case.observe(out, grads) if case.observe else grads
+        is_pair = isinstance(out, list) and (
+            kwargs.get("return_mask") or kwargs.get("return_noise")
+        )
+        out = _as_arrays(tuple(out) if is_pair else out)
+    return case.observe(out) if case.observe else out
+
+
+def _as_arrays(result: Any) -> Any:
+    """A result, or each item of a tuple, as an array. What holds no numbers stays as it is."""
+    if isinstance(result, tuple):
+        return tuple(map(_as_arrays, result))
+    array = np.asarray(result)
+    return result if array.dtype.kind in "OSU" else array
 
 
 def _require_parameters(function: Callable[..., Any], args: Any, kwargs: Any) -> None:

@@ -17,4 +17,4 @@ def on_arrays(name):
     return forward, partial(opslab.vjp, getattr(opslab, name))
 
 
-ADAPTER = SimpleNamespace(on_arrays=on_arrays)
+ADAPTER = SimpleNamespace(on_arrays=on_arrays, conventions=())

@@ -43,6 +43,7 @@ def with_cuda_bounds(case):
 def test_the_reference_gives_every_result(name):
     """Many cases hold literal values, so this checks the oracle itself."""
     cases = [case for case in cases_of(name) if case.grad is None and not case.is_refusal]
+    cases = [case for case in cases if case.calls == 1 or name == "rrelu"]  # its loops are slow
     found = problems(judge(name, case, getattr(reference, name), None) for case in cases)
     assert not found, found
 

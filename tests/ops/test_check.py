@@ -1,6 +1,7 @@
 """conformance.check catches wrong implementations, and says what is wrong."""
 
 import inspect
+import itertools
 
 import numpy as np
 import pytest
@@ -86,6 +87,119 @@ def test_noise_drawn_again_in_the_backward_pass_is_caught():
 
     (rule,) = rules_broken(check("rrelu", rrelu))
     assert rule.startswith("Backward uses the slopes that forward drew")
+
+
+def with_slopes(draw):
+    """RReLU whose uniform numbers come from ``draw(rng, shape)``."""
+    rng = np.random.default_rng(0)
+
+    def rrelu(x, lower=1 / 8, upper=1 / 3, training=True):
+        if not training or x.ndim != 4:
+            raise NotImplementedError
+        return x * (lower + (upper - lower) * draw(rng, x.shape)).astype(x.dtype)
+
+    return rrelu
+
+
+def smeared(rng, shape):
+    """Uniform numbers, of which one in ten repeats its neighbour."""
+    u = rng.random(shape)
+    return np.where(rng.random(shape) < 0.1, np.roll(u, 1), u)
+
+
+def shifted(rng, shape):
+    """One stream, entered a little further on at each call."""
+    stream = np.random.default_rng(1).random(np.prod(shape) + 1000)
+    return stream[rng.integers(1000) :][: np.prod(shape)].reshape(shape)
+
+
+BROKEN_DRAWS = {
+    "one key": (lambda rng, shape: np.random.default_rng(1).random(shape), "Each call"),
+    "a shifted stream": (shifted, "Each call"),
+    "shared by the batch": (lambda rng, shape: rng.random(shape[1:]), "Each element"),
+    "shared by a plane": (lambda rng, shape: rng.random((*shape[:2], 1, 1)), "Each element"),
+    "blocks": (lambda rng, shape: np.resize(rng.random(2**16), shape), "Each element"),
+    "smeared": (smeared, "Each element"),
+}
+
+
+@pytest.mark.parametrize("name", BROKEN_DRAWS)
+def test_slopes_that_are_not_independent_are_caught(name):
+    draw, rule = BROKEN_DRAWS[name]
+    cases = [case for case in cases_of("rrelu") if "independently" in case.rule]
+    assert check("rrelu", with_slopes(np.random.Generator.random), cases)
+    failures = check("rrelu", with_slopes(draw), cases).failures
+    assert any(f.rule.startswith(rule) and "correlation" in f.actual for f in failures)
+
+
+def test_a_layer_that_keeps_its_first_draw_is_caught():
+    def layer(lower, upper):
+        opslab.nn.RReLU(lower, upper)
+        return lambda x: opslab.rrelu(x, lower, upper, rng=0)
+
+    assert rules_broken(check("RReLU", layer)) == {"Each call draws independently of the last."}
+
+
+@pytest.mark.parametrize("name", ["fractional_max_pool2d", "fractional_avg_pool3d"])
+@pytest.mark.parametrize(
+    ("draw", "rule"),
+    [
+        (lambda rng, call, rank: 0.5, "Each call draws a uniform u"),
+        (lambda rng, call, rank: rng.uniform(0, 0.5, rank), "Each call draws a uniform u"),
+        (lambda rng, call, rank: (call % 9 + 0.5) / 9, "Each call draws independently"),
+        (lambda rng, call, rank: rng.random(), "Each axis"),
+        (lambda rng, call, rank: rng.random(rank), "Each plane, with per_plane, draws"),
+    ],
+    ids=["always 0.5", "half the range", "a cycle", "shared by the axes", "shared by the planes"],
+)
+def test_regions_that_are_not_fair_and_independent_are_caught(name, draw, rule):
+    rng, calls = np.random.default_rng(0), itertools.count()
+
+    def pool(x, output_size, kernel_size, per_plane=False):
+        u = draw(rng, next(calls), x.ndim - 2)
+        return getattr(opslab, name)(x, output_size, kernel_size, u)
+
+    cases = [case for case in cases_of(name) if case.rule.startswith(rule)]
+    assert check(name, pool, cases).failures
+
+
+def test_the_long_step_has_the_spread_that_the_false_alarm_rate_assumes():
+    case = next(case for case in cases_of("fractional_max_pool2d") if case.calls > 2)
+    x, evenly = case.call.args[0], (np.arange(900) + 0.5) / 900
+    outputs = [opslab.fractional_max_pool2d(x, random_u=u, **case.call.kwargs) for u in evenly]
+    np.testing.assert_allclose(case.observe(np.stack(outputs)), case.expected)
+
+
+class Foreign:
+    """Another library's array."""
+
+    def __init__(self, array):
+        self.array = array
+
+    def __array__(self, dtype=None, copy=None):
+        return np.asarray(self.array)
+
+
+@pytest.mark.parametrize("name", ["expm1", "rrelu", "fractional_max_pool2d", "view"])
+def test_any_result_that_numpy_takes_is_judged_on_its_values(name):
+    def foreign(*args, **kwargs):
+        out = getattr(opslab, name)(*args, **kwargs)
+        return list(map(Foreign, out)) if isinstance(out, tuple) else Foreign(out)
+
+    report = check(name, foreign)
+    assert len(report.held) == len(report.findings), report
+    assert check("expm1", lambda x: Foreign(opslab.exp(x))).failures
+
+
+def test_chosen_cases_run_alone():
+    forward, *_ = cases = cases_of("expm1")
+    backward = next(case for case in cases if case.grad is not None)
+    report = check("expm1", lambda x: np.exp(x) - 1, cases=iter([forward, backward]))
+    assert [finding.verdict for finding in report.findings] == ["failure", "unsupported"]
+    assert check("expm1", opslab.expm1, cases=[backward])
+    for bad in forward, [forward.rule]:
+        with pytest.raises(TypeError, match="list of Case"):
+            check("expm1", opslab.expm1, cases=bad)
 
 
 def test_ties_that_go_to_the_last_element_are_caught():

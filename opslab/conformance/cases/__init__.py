@@ -23,8 +23,12 @@ _SOURCES: dict[str, Callable[[], Iterator[Case]]] = {
 OPERATORS = tuple(_SOURCES)
 
 
-def cases_of(name: str) -> list[Case]:
-    """The cases of the operator with this public name, built afresh and always the same."""
+def require_operator(name: str) -> None:
     if name not in OPERATORS:
         raise ValueError(f"name is {name!r}; there are cases for {', '.join(OPERATORS)}")
+
+
+def cases_of(name: str) -> list[Case]:
+    """The cases of the operator with this public name, built afresh and always the same."""
+    require_operator(name)
     return list(_SOURCES[name]())

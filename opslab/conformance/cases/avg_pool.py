@@ -7,6 +7,7 @@ import numpy as np
 
 from ... import reference
 from ..case import FLOATS, INTEGERS, Call, Case, ulp
+from . import _random_regions
 from ._pooling import Options, as_plane, refusals, regions_for, schemes, shuffled
 
 
@@ -50,4 +51,5 @@ def cases(rank: int) -> Iterator[Case]:
         x = as_plane([special, 1, 2, 4], rank)
         call = Call(x, output_size=(*[1] * (rank - 1), 2), random_u=0.5)
         yield Case("Infinity and NaN stay within their window.", call, as_plane(means, rank))
+    yield from _random_regions.cases(rank)
     yield from refusals(rank)

@@ -8,6 +8,7 @@ import numpy as np
 
 from ... import reference
 from ..case import FLOATS, INTEGERS, Call, Case
+from . import _random_regions
 from ._pooling import Options, as_plane, refusals, regions_for, schemes, shuffled
 
 MASK = "The mask is the winner's C-order offset within its plane."
@@ -38,6 +39,7 @@ def cases(rank: int) -> Iterator[Case]:
     yield Case(rule, Call(x, **options), first, observe=_mask, convention=True)
     call = Call(np.zeros((0, 2, *[4] * rank)), output_size=2, kernel_size=2, random_u=0.5)
     yield Case("An empty batch gives an empty result.", call, np.zeros((0, 2, *[2] * rank)))
+    yield from _random_regions.cases(rank)
     yield from refusals(rank)
 
 

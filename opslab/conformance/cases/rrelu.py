@@ -7,14 +7,17 @@ import numpy as np
 
 from ... import reference
 from ..case import FLOATS, Call, Case, ulp
+from ._draws import INDEPENDENT, dependence
 
 BAD_BOUNDS = [(0.3, 0.2), (-0.1, 0.2), (0.2, 1.5), (np.nan, 0.3), (0.1, np.nan)]
 DRAWS = 20_000
+ANEW = "Each call draws independently of the last."
 
 
 def cases() -> Iterator[Case]:
     yield from _fixed_slopes()
     yield from _random_slopes()
+    yield from _independence()
     yield from _our_options()
     rule = "The bounds obey 0 <= lower <= upper <= 1."
     for lower, upper in BAD_BOUNDS:
@@ -27,6 +30,11 @@ def cases() -> Iterator[Case]:
 
 def layer_cases() -> Iterator[Case]:
     yield Case("The layer is callable.", Call(lower=0.1, upper=0.3), True, observe=callable)
+
+    def twice(layer: Any) -> str:
+        return dependence(*(_coins(layer(np.full(DRAWS, -1, np.float32))) for _ in range(2)))
+
+    yield Case(ANEW, Call(lower=0.25, upper=0.75), INDEPENDENT, observe=twice)
     for lower, upper in BAD_BOUNDS:
         rule = "The layer checks its bounds when it is built."
         yield Case(rule, Call(lower=lower, upper=upper), ValueError, convention=lower <= upper)
@@ -88,6 +96,21 @@ def _random_slopes() -> Iterator[Case]:
     call = Call(np.full(DRAWS, -1.0), lower=0.25, upper=0.5, sample="divisor")
     rule = "With sample='divisor', 1 / slope is uniform: these are the slopes' quartiles."
     yield Case(rule, call, 1 / np.linspace(4, 2, 5), observe=quantiles, tolerance=0.015)
+
+
+def _coins(y: Any) -> Any:
+    """Whether each slope, drawn between 0.25 and 0.75 for an input of -1, is in the upper half."""
+    return np.sign(-np.asarray(y, np.float64) - 0.5)
+
+
+def _independence() -> Iterator[Case]:
+    # The large one is for an implementation that gives each thread or block a generator.
+    inputs = [np.full((4, 4, 16, 16), -1, dtype) for dtype in FLOATS]
+    for x in [*inputs, np.full((8, 8, 64, 64), -1, np.float32)]:
+        call = Call(x, lower=0.25, upper=0.75, training=True)
+        rule = "Each element draws its slope independently of the others."
+        yield Case(rule, call, INDEPENDENT, observe=lambda y: dependence(_coins(y)))
+        yield Case(ANEW, call, INDEPENDENT, calls=2, observe=lambda y: dependence(*_coins(y)))
 
 
 def _our_options() -> Iterator[Case]:

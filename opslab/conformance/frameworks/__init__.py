@@ -17,7 +17,7 @@ from ..cases import OPERATORS, cases_of
 from ..judge import ERROR_TYPES, RAISED, describe, judge
 from ..report import Finding, Report
 
-FRAMEWORKS = ("paddle", "torch")
+FRAMEWORKS = ("paddle", "torch", "jax")
 PATIENCE = 10  # seconds for one case, after which it has hung
 
 # The server imports the framework once, and each child is a cheap, clean fork of it.
@@ -25,7 +25,7 @@ _processes = multiprocessing.get_context("forkserver")
 
 
 def check_framework(framework: str, operators: Sequence[str] = OPERATORS) -> Report:
-    """Run the cases of `operators` on "paddle" or "torch", which must be installed."""
+    """Run the cases of `operators` on one of `FRAMEWORKS`, which must be installed."""
     adapter = f"{__name__}.{framework}"
     _processes.set_forkserver_preload([adapter])
     findings = [
@@ -53,13 +53,13 @@ def run_apart(adapter: str, name: str) -> Iterator[Finding]:
                     if not receiver.poll(PATIENCE):
                         yield _lost(name, case, f"no answer in {PATIENCE} s")
                         break
-                    finding = receiver.recv()
+                    finding, failed = receiver.recv()
                 except EOFError:
                     child.join()
                     yield _lost(name, case, f"the process died of {_cause(child.exitcode or 0)}")
                     break
-                yield _classified(finding, case)
-                if finding.verdict == "failure":
+                yield finding
+                if failed:
                     break  # it may have written over its own memory: spare the next case
         finally:
             child.kill()
@@ -79,7 +79,10 @@ def _work(adapter: str, name: str, first: int, sender: Connection) -> None:
     sender.send("")
     forward, vjp = framework.on_arrays(name)
     for case in cases_of(name)[first:]:
-        sender.send(judge(name, case, forward, vjp, copies=True))
+        finding = judge(name, case, forward, vjp, copies=True)
+        sender.send(
+            (_classified(finding, case, framework.conventions), finding.verdict == "failure")
+        )
 
 
 def _started(receiver: Connection) -> str:
@@ -90,11 +93,12 @@ def _started(receiver: Connection) -> str:
         return "the process died while importing it"
 
 
-def _classified(finding: Finding, case: Case) -> Finding:
+def _classified(finding: Finding, case: Case, conventions: tuple[str, ...]) -> Finding:
     """A framework has its own error types, and need not share our conventions."""
     if finding.rule == ERROR_TYPES:
         return dataclasses.replace(finding, verdict="held")
-    excused = case.convention or (case.optional and finding.actual.startswith(RAISED))
+    refused = case.optional and finding.actual.startswith(RAISED)
+    excused = case.convention or refused or case.rule.startswith(conventions)
     if finding.verdict == "failure" and excused:
         return dataclasses.replace(finding, verdict="difference")
     return finding

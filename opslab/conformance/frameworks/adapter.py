@@ -5,6 +5,7 @@ import re
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -19,6 +20,7 @@ class Adapter(ABC):
 
     tensor_type: type
     no_kernel: str  # matches the framework's message for a dtype that an operator lacks
+    conventions: tuple[str, ...] = ()  # how the rules begin that it breaks by design
 
     @abstractmethod
     def to_tensor(self, x: Any, track: bool = False) -> Any:
@@ -33,8 +35,8 @@ class Adapter(ABC):
         """A view of the 1-D tensor `flat`. `steps` and `start` count elements."""
 
     @abstractmethod
-    def gradients(self, out: Any, inputs: list[Any], grad: Any) -> Any:
-        """The gradients of the tensors `inputs`, given that of `out`."""
+    def vjp(self, function: Function, inputs: list[Any]) -> tuple[Any, Function]:
+        """`function` of the tracked `inputs`, and a map from its gradient to theirs."""
 
     def on_arrays(self, name: str) -> tuple[Function, Function]:
         """The operator `name` and its vjp, with opslab's signature."""
@@ -51,12 +53,17 @@ class Adapter(ABC):
         def vjp(*args: Any, **kwargs: Any) -> Any:
             tracked = [isinstance(a, np.ndarray) and a.dtype in FLOATS + COMPLEXES for a in args]
             tensors = list(map(self._across, args, tracked))
-            out = operator(*tensors, **kwargs)
+
+            def function(*inputs: Any) -> Any:
+                given = iter(inputs)
+                pairs = zip(tensors, tracked, strict=True)
+                return operator(*(next(given) if track else t for t, track in pairs), **kwargs)
+
+            out, backward = self.vjp(function, list(compress(tensors, tracked)))
 
             @self._lacking_kernels()
             def pullback(grad: Any) -> Any:
-                inputs = [tensor for tensor, track in zip(tensors, tracked, strict=True) if track]
-                grads = iter(self.gradients(out, inputs, self._across(grad)))
+                grads = iter(backward(self._across(grad)))
                 return tuple(self._back(next(grads)) if track else None for track in tracked)
 
             return self._back(out), pullback
@@ -89,7 +96,11 @@ class Adapter(ABC):
     def _back(self, result: Any) -> Any:
         if isinstance(result, tuple | list):
             return tuple(map(self._back, result))
-        return self.to_array(result) if isinstance(result, self.tensor_type) else result
+        if isinstance(result, self.tensor_type):
+            return self.to_array(result)
+        if callable(result):  # a layer
+            return lambda x: self._back(result(self._across(x)))
+        return result
 
 
 def _absent(*args: Any, **kwargs: Any) -> Any:

@@ -6,7 +6,7 @@ from typing import Any
 import ml_dtypes
 import numpy as np
 
-from .adapter import Adapter
+from .adapter import Adapter, Function
 
 with warnings.catch_warnings(action="ignore"):
     import paddle
@@ -35,8 +35,9 @@ class Paddle(Adapter):
     def strided(self, flat: Any, shape: Any, steps: Any, start: int) -> Any:
         return paddle.as_strided(flat, shape, steps, start * flat.element_size())
 
-    def gradients(self, out: Any, inputs: list[Any], grad: Any) -> Any:
-        return paddle.grad([out], inputs, [grad], allow_unused=True)
+    def vjp(self, function: Function, inputs: list[Any]) -> tuple[Any, Function]:
+        out = function(*inputs)
+        return out, lambda grad: paddle.grad([out], inputs, [grad], allow_unused=True)
 
     def rrelu(
         self, x: Any, lower: float = 1 / 8, upper: float = 1 / 3, training: bool = True

@@ -8,7 +8,7 @@ import torch
 import torch.fx.experimental.symbolic_shapes  # autograd needs it: load it once, not in each child
 from torch.nn import functional
 
-from .adapter import Adapter
+from .adapter import Adapter, Function
 
 REDUCTIONS = {"add": "sum", "mul": "prod", "multiply": "prod"}
 
@@ -30,8 +30,9 @@ class Torch(Adapter):
     def strided(self, flat: Any, shape: Any, steps: Any, start: int) -> Any:
         return flat.as_strided(shape, steps, start)
 
-    def gradients(self, out: Any, inputs: list[Any], grad: Any) -> Any:
-        return torch.autograd.grad(out, inputs, grad, allow_unused=True)
+    def vjp(self, function: Function, inputs: list[Any]) -> tuple[Any, Function]:
+        out = function(*inputs)
+        return out, lambda grad: torch.autograd.grad(out, inputs, grad, allow_unused=True)
 
     def rrelu(
         self, x: Any, lower: float = 1 / 8, upper: float = 1 / 3, training: bool = True
@@ -46,12 +47,12 @@ class Torch(Adapter):
         x: Any,
         output_size: Any = None,
         kernel_size: Any = None,
-        random_u: Any = 0.5,
+        random_u: Any = None,
         return_mask: Any = False,
         *,
         output_ratio: Any = None,
     ) -> Any:
-        samples = _samples(x, 2, kernel_size, random_u).flip(-1)  # in 2-D they are ordered W, H
+        samples = _samples(x, 2, kernel_size, random_u)
         return functional.fractional_max_pool2d(
             x, kernel_size, output_size, output_ratio and (output_ratio,) * 2, return_mask, samples
         )
@@ -61,7 +62,7 @@ class Torch(Adapter):
         x: Any,
         output_size: Any = None,
         kernel_size: Any = None,
-        random_u: Any = 0.5,
+        random_u: Any = None,
         return_mask: Any = False,
         *,
         output_ratio: Any = None,
@@ -119,9 +120,12 @@ def _samples(x: Any, rank: int, kernel_size: Any, random_u: Any) -> Any:
         raise NotImplementedError("windows without a kernel")
     if x.ndim != rank + 2:
         raise NotImplementedError("other than two batch axes")
+    if random_u is None:
+        return None
     if not np.all(np.greater_equal(random_u, 0) & np.less(random_u, 1)):
         raise NotImplementedError("checking u, which only a private argument sets")
-    return torch.tensor(np.broadcast_to(random_u, (*x.shape[:2], rank))).to(x.dtype)
+    samples = torch.tensor(np.broadcast_to(random_u, (*x.shape[:2], rank))).to(x.dtype)
+    return samples.flip(-1) if rank == 2 else samples  # in 2-D they are ordered W, H
 
 
 def _require_non_negative(indices: Any, length: int) -> None:
