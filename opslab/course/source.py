@@ -32,9 +32,11 @@ class Listing:
 
     def _repr_markdown_(self) -> str:
         heading = f"{self.note} From `{self.origin}`:".lstrip()
-        # Without a width, JupyterLab breaks long lines anywhere, even inside a name.
+        # With less room, JupyterLab breaks long lines anywhere, even inside a name. It drops
+        # `max-content` from the stored outputs of a notebook that has not been run yet.
+        width = 0.6 * max(map(len, self.code.split("\n")))
         block = f"```{self.language}\n{self.code}\n```"
-        return f'{heading}\n\n<div style="width: max-content">\n\n{block}\n\n</div>'
+        return f'{heading}\n\n<div style="min-width: {width:.0f}em">\n\n{block}\n\n</div>'
 
 
 def show_source(where: str | Callable[..., Any], *names: str) -> Listing:
