@@ -34,7 +34,7 @@ class Listing:
         heading = f"{self.note} From `{self.origin}`:".lstrip()
         # With less room, JupyterLab breaks long lines anywhere, even inside a name. It drops
         # `max-content` from the stored outputs of a notebook that has not been run yet.
-        width = 0.6 * max(map(len, self.code.split("\n")))
+        width = 0.66 * max(map(len, self.code.split("\n")))
         block = f"```{self.language}\n{self.code}\n```"
         return f'{heading}\n\n<div style="min-width: {width:.0f}em">\n\n{block}\n\n</div>'
 
