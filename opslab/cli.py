@@ -19,20 +19,29 @@ from opslab.backends.cpu import _machine
 COMMANDS = {
     "lab": ("opslab.course.lab", "copy the course to a folder and open it in JupyterLab"),
     "bench": ("opslab.bench.command", "time opslab against NumPy, PyTorch, Paddle and JAX"),
-    "check": ("opslab.conformance.command", "run the conformance cases on Paddle or PyTorch"),
+    "check": ("opslab.conformance.command", "run the conformance cases on Paddle, PyTorch or JAX"),
 }
+
+THREADS_ON_LINUX = "for more, install again with gcc, or with clang and libomp, and OPSLAB_OPENMP=1"
+# A second OpenMP runtime beside PyTorch's can crash a Mac's Python, so both must share one.
+THREADS_ON_A_MAC = """for more, build in a conda-forge environment, whose clang has OpenMP:
+                   conda install c-compiler llvm-openmp pytorch
+                   OPSLAB_OPENMP=1 pip install .    # in the clone"""
 
 
 def info() -> str:
     """Describe the build, the instruction set, the threads and the GPU."""
     openmp = "with" if _machine.has_openmp else "without"
     available = ", ".join(_machine.instruction_sets)
+    threads = str(opslab.get_num_threads())
+    if not _machine.has_openmp:
+        threads += f"; {THREADS_ON_A_MAC if sys.platform == 'darwin' else THREADS_ON_LINUX}"
     facts = {
         "opslab": opslab.__version__,
         "Python": f"{platform.python_version()}, NumPy {np.__version__}",
         "build": f"{_machine.compiler}, {openmp} OpenMP",
         "instruction set": f"{cpu.instruction_set()} (this processor runs {available})",
-        "threads": opslab.get_num_threads(),
+        "threads": threads,
         "GPU": opslab.cuda.describe(),
     }
     return "\n".join(f"{name:<17}{fact}" for name, fact in facts.items())

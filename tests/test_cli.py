@@ -7,7 +7,7 @@ import pytest
 
 import opslab
 from opslab.backends import cpu
-from opslab.cli import main
+from opslab.cli import info, main
 
 
 def test_info_reports_the_build_the_instruction_set_the_threads_and_the_gpu(capsys):
@@ -17,6 +17,16 @@ def test_info_reports_the_build_the_instruction_set_the_threads_and_the_gpu(caps
     assert f"instruction set {cpu.instruction_set()}" in report
     assert f"threads {opslab.get_num_threads()}" in report
     assert " ".join(opslab.cuda.describe().split()) in report
+
+
+@pytest.mark.parametrize(("system", "advice"), [("darwin", "llvm-openmp"), ("linux", "gcc")])
+def test_info_says_how_to_get_threads_only_if_the_build_has_none(system, advice, monkeypatch):
+    opslab.cuda.describe()  # while the platform is still the real one
+    monkeypatch.setattr(sys, "platform", system)
+    monkeypatch.setattr(cpu._machine, "has_openmp", False)
+    assert advice in info().partition("for more")[2]
+    monkeypatch.setattr(cpu._machine, "has_openmp", True)
+    assert "for more" not in info()
 
 
 @pytest.mark.parametrize("argv", [[], ["nothing"], ["info", "--all"], ["bench", "--nothing"]])
