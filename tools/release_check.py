@@ -4,8 +4,9 @@
     python tools/release_check.py --first    # the first install, with the first notebook
     python tools/release_check.py NAME ...   # the named installs
 
-It needs git, clang, and python3.11 and python3.13 on PATH (or in PYTHON311 and PYTHON313). What it
-installs is the working tree without the files that git ignores, committed or not.
+It needs git, clang, and python3.11 to python3.14 on PATH (or in PYTHON311 and so on). What it
+installs is the working tree without the files that git ignores, committed or not. An install with
+PyTorch downloads about 3 GB.
 """
 
 import argparse
@@ -15,6 +16,7 @@ import subprocess
 import sys
 import tempfile
 import time
+import tomllib
 import zipfile
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -29,14 +31,23 @@ class Install:
     python: str
     source: str  # "sdist" or "git"
     environment: dict[str, str] = field(default_factory=dict)
+    present: tuple[str, ...] = ()  # PyTorch among them; installing opslab must replace none
 
 
-# Both sources on both Pythons. Two of the four also try the other ways to build.
+def lower_bounds() -> tuple[str, ...]:
+    project = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
+    extras = project["optional-dependencies"]
+    needed = [*project["dependencies"], *extras["lab"], *extras["torch"]]
+    return tuple(requirement.replace(">=", "==") for requirement in needed)
+
+
 INSTALLS = {
     "sdist-3.11": Install("3.11", "sdist"),
-    "git-3.13": Install("3.13", "git"),
     "sdist-3.13-clang": Install("3.13", "sdist", {"CC": "clang"}),
     "git-3.11-no-openmp": Install("3.11", "git", {"OPSLAB_OPENMP": "0"}),
+    "oldest": Install("3.11", "sdist", present=lower_bounds()),
+    "colab": Install("3.12", "git", present=("numpy==2.1.*", "torch==2.11.*")),
+    "git-3.14": Install("3.14", "git", present=("torch",)),  # its workers start by forkserver
 }
 
 
@@ -91,6 +102,10 @@ def check_install(install: Install, python: str, work: Path, notebooks: str) -> 
     run(python, "-m", "venv", work / "venv", cwd=home)
     python = str(work / "venv/bin/python")
     pip = [python, "-m", "pip"]
+    if install.present:
+        run(*pip, "install", "--no-compile", *install.present, cwd=home)
+    before = set(run(*pip, "freeze", cwd=home).split())
+    extras = "[lab,torch]" if install.present else "[lab]"
 
     if install.source == "sdist":
         run(sys.executable, "-m", "build", "--sdist", "--outdir", work, repository, cwd=home)
@@ -98,11 +113,13 @@ def check_install(install: Install, python: str, work: Path, notebooks: str) -> 
         run(*pip, "wheel", "--no-deps", "--no-cache-dir", sdist, cwd=work, **install.environment)
         (wheel,) = work.glob("opslab-*.whl")
         check_wheel(wheel, files)
-        requirement = f"{wheel}[lab]"
+        requirement = f"{wheel}{extras}"
     else:
         # The pip that comes with Python 3.11 refuses a URL without a host.
-        requirement = f"opslab[lab] @ git+file://localhost{repository}"
+        requirement = f"opslab{extras} @ git+file://localhost{repository}"
     run(*pip, "install", "--no-compile", requirement, cwd=home, **install.environment)
+    if replaced := before - set(run(*pip, "freeze", cwd=home).split()):
+        sys.exit(f"Installing opslab replaced {', '.join(sorted(replaced))}")
     shutil.rmtree(repository)  # so that nothing can lean on the sources
 
     script = shutil.copy(Path(__file__).with_name("use_install.py"), home)

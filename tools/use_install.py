@@ -2,7 +2,9 @@
 
 import argparse
 import http.client
+import importlib.util
 import json
+import multiprocessing
 import os
 import subprocess
 import sys
@@ -29,6 +31,40 @@ def use_operators() -> None:
     assert opslab.gradcheck(opslab.rrelu, np.linspace(-1, 1, 10))
     # These cases are large enough for the threads, and are checked against NumPy.
     subprocess.check_output([COMMAND, "bench", "float32|complex64", "fwd+bwd", "--peers"])
+
+
+def slopes(seed: int | None) -> bytes:
+    return opslab.rrelu(-np.ones(2**17), rng=seed).tobytes()  # enough for threads
+
+
+def use_workers() -> None:
+    seeded = slopes(0)  # the parent's threads have started before the workers do
+    with multiprocessing.Pool(2, maxtasksperchild=1) as pool:
+        same, *fresh = pool.map_async(slopes, [0, None, None], chunksize=1).get(timeout=300)
+    assert same == seeded
+    assert len(set(fresh)) == 2, "two workers drew the same noise"
+    print(f"  workers started by {multiprocessing.get_start_method()}")
+
+
+def use_pytorch() -> None:
+    import torch
+
+    import opslab.torch as ops
+
+    model = torch.nn.Sequential(ops.RReLU(), ops.FractionalMaxPool2D(output_ratio=0.7))
+
+    def seeded(x: torch.Tensor) -> torch.Tensor:
+        torch.manual_seed(0)
+        return model(x)
+
+    x = torch.randn(1, 2, 6, 6, dtype=torch.float64, requires_grad=True)
+    assert torch.autograd.gradcheck(seeded, x)
+    compiled = torch.compile(ops.expm1, fullgraph=True)
+    torch.testing.assert_close(compiled(x), x.expm1())
+    images = [-torch.ones(2, 200, 200)] * 2
+    first, second = torch.utils.data.DataLoader(images, None, num_workers=2, collate_fn=model)
+    assert not torch.equal(first, second), "two workers drew the same noise"
+    print(f"  PyTorch {torch.__version__}: gradients, torch.compile and DataLoader workers")
 
 
 def served_notebooks(server: subprocess.Popen[bytes], runtime: Path) -> list[str]:
@@ -78,6 +114,9 @@ def main() -> None:
     for line in subprocess.check_output([COMMAND, "info"], text=True).splitlines():
         print(f"  {line}")
     use_operators()
+    use_workers()
+    if importlib.util.find_spec("torch"):
+        use_pytorch()
     take_course(args.notebooks)
 
 
