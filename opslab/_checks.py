@@ -44,7 +44,7 @@ def integer(value: Any, name: str, least: int | None = None, most: int | None = 
     """Check that ``value`` is an integer, within the bounds that are given."""
     if type(value) is not int:
         try:
-            if isinstance(value, bool):
+            if isinstance(value, bool) or _is_dtype_code(value):
                 raise TypeError
             value = operator.index(value)
         except TypeError:
@@ -56,10 +56,19 @@ def integer(value: Any, name: str, least: int | None = None, most: int | None = 
     return value
 
 
+def _is_dtype_code(value: Any) -> bool:
+    """Some libraries' dtypes, such as Paddle's, are enumerations that pass for integers."""
+    return type(value).__name__.lower().endswith("type")
+
+
 def real(value: Any, name: str) -> float:
     """Check that ``value`` is one real number."""
     if type(value) is float:
         return value
+    if type(value) is int and abs(value) < 2**63:
+        return float(value)
+    if getattr(value, "requires_grad", False):
+        raise TypeError(f"{name} is a setting, which gets no gradient; pass {name}.detach()")
     number = np.asarray(value)
     if number.ndim or not (number.dtype.kind in "iuf" or number.dtype in FLOATS):
         raise TypeError(f"{name} must be a real number, not {value!r}")

@@ -5,6 +5,7 @@ from __future__ import annotations
 import functools
 import importlib
 from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
 
@@ -79,3 +80,16 @@ def fractional(dtype: np.dtype, name: str, allowed: DTypes) -> np.dtype:
 def widened(dtype: np.dtype) -> np.dtype:
     """Return the type in which ``dtype`` is accumulated: float32 for the 16-bit floats."""
     return FLOAT32 if dtype in HALVES else dtype
+
+
+def exact_array(value: Any) -> np.ndarray:
+    """Return ``np.asarray(value)``, unless that rounds a list of whole numbers to float64."""
+    array = np.asarray(value)
+    if isinstance(value, list | tuple) and array.dtype == FLOAT64 and (abs(array) >= 2**53).any():
+        if not (np.isfinite(array) & (array == np.floor(array))).all():
+            return array
+        numbers = [int(number) for number in np.array(value, object).flat]
+        for dtype in (INT64, UINT64) if numbers != array.ravel().tolist() else ():
+            if np.iinfo(dtype).min <= min(numbers) and max(numbers) <= np.iinfo(dtype).max:
+                return np.array(numbers, dtype).reshape(array.shape)
+    return array

@@ -7,7 +7,7 @@ import os
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
-from typing import Any, TypeAlias, cast
+from typing import Any, TypeAlias
 
 import numpy as np
 
@@ -21,13 +21,6 @@ _global = np.random.default_rng(_seeds)
 _stand_ins: ContextVar[dict[int, tuple[Any, np.random.Generator]] | None] = ContextVar(
     "stand_ins", default=None
 )
-
-
-class Source:
-    """Base of objects that stand in for a Generator, to draw from another library's state.
-
-    The operators call ``random(size=None)``, and ``permuted`` for ``sequence="random"``.
-    """
 
 
 def seed(n: int) -> None:
@@ -66,8 +59,6 @@ def new_generator(rng: RngLike) -> np.random.Generator:
 
 def generator(rng: RngLike) -> np.random.Generator:
     """Return the generator that a call with this ``rng`` draws from."""
-    if isinstance(rng, Source):
-        return cast("np.random.Generator", rng)
     source = _global if rng is None else new_generator(rng)
     stand_ins = _stand_ins.get()
     if stand_ins is None:
@@ -76,6 +67,11 @@ def generator(rng: RngLike) -> np.random.Generator:
     if id(bits) not in stand_ins:
         stand_ins[id(bits)] = bits, copy.deepcopy(source)
     return stand_ins[id(bits)][1]
+
+
+def new_key(rng: RngLike) -> int:
+    """Draw a key for Philox."""
+    return int(generator(rng).random() * 2**53)
 
 
 @contextmanager

@@ -2,17 +2,29 @@
 
 from __future__ import annotations
 
+import inspect
 from collections.abc import Callable
 from typing import Any, ClassVar, Self
 
-from opslab._checks import flag, integers
+from opslab._checks import flag
 from opslab._rng import RngLike, new_generator
-from opslab.autodiff.rules import Pullback
+from opslab.autodiff.arrays import ARRAYS
+from opslab.autodiff.primitive import Host
+from opslab.autodiff.rules import Definition
 from opslab.ops import pooling
-from opslab.ops.regions import Regions, Scheme
 from opslab.ops.rrelu import check_distribution, rrelu
+from opslab.ops.scheme import Scheme
 
-__all__ = ["FractionalMaxPool2D", "FractionalMaxPool3D", "Layer", "RReLU"]
+__all__ = [
+    "FractionalAvgPool1D",
+    "FractionalAvgPool2D",
+    "FractionalAvgPool3D",
+    "FractionalMaxPool1D",
+    "FractionalMaxPool2D",
+    "FractionalMaxPool3D",
+    "Layer",
+    "RReLU",
+]
 
 
 class Layer:
@@ -23,7 +35,6 @@ class Layer:
     """
 
     operator: ClassVar[Callable[..., Any]]
-    gradient_names = ("x",)
 
     def __init__(self, rng: RngLike, **settings: Any) -> None:
         self.training = True
@@ -32,11 +43,18 @@ class Layer:
         vars(self).update(settings)
 
     def __call__(self, x: Any) -> Any:
-        return self.rule(x)[0]
+        return self._on(ARRAYS, x)
 
-    def rule(self, x: Any) -> tuple[Any, Pullback]:
-        """Return the result and its pullback, for `opslab.vjp`."""
-        return vars(type(self).operator)["rule"](x, rng=self.rng, **self._arguments())
+    def _on(self, host: Host, x: Any) -> Any:
+        body = vars(type(self).operator)["definition"].body
+        return body(host, x, rng=self.rng, **self._arguments())
+
+    @property
+    def definition(self) -> Definition:
+        """What `opslab.vjp` runs. A subclass that computes something else is traced instead."""
+        if type(self).__call__ is not Layer.__call__:
+            raise AttributeError("definition")
+        return Definition(self._on, {0: "x"})
 
     def train(self, mode: bool = True) -> Self:
         """Switch to training, or with ``mode=False`` to evaluation. Returns the layer."""
@@ -88,54 +106,53 @@ class RReLU(Layer):
         sample: str = "slope",
         rng: RngLike = None,
     ) -> None:
-        lower, upper, _ = check_distribution(lower, upper, sample)
+        lower, upper = check_distribution(lower, upper, sample)
         super().__init__(rng, lower=lower, upper=upper, sample=sample)
 
     def _arguments(self) -> dict[str, Any]:
         return super()._arguments() | {"training": self.training}
 
 
-class _FractionalMaxPool(Layer):
+class _FractionalPool(Layer):
+    """Takes its operator's arguments, less ``x``."""
+
     rank: ClassVar[int]
+    settings: ClassVar[inspect.Signature]
 
-    def __init__(
-        self,
-        output_size: Any = None,
-        kernel_size: Any = None,
-        random_u: Any = None,
-        return_mask: bool = False,
-        *,
-        output_ratio: Any = None,
-        sequence: str = "pseudorandom",
-        overlapping: bool = False,
-        per_plane: bool = False,
-        rng: RngLike = None,
-        regions: Regions | None = None,
-        axes: Any = None,
-    ) -> None:
-        shaping = output_size, kernel_size, random_u, output_ratio, sequence, overlapping
-        if regions is None:
-            Scheme(self.rank, *shaping)
-        else:
-            pooling.check_own_regions(regions, shaping, per_plane)
-        if axes is not None and len(set(integers(axes, "axes"))) != self.rank:
-            raise ValueError(f"axes must name {self.rank} different axes, not {axes!r}")
-        super().__init__(
-            rng,
-            output_size=output_size,
-            kernel_size=kernel_size,
-            random_u=random_u,
-            return_mask=flag(return_mask, "return_mask"),
-            output_ratio=output_ratio,
-            sequence=sequence,
-            overlapping=overlapping,
-            per_plane=flag(per_plane, "per_plane"),
-            regions=regions,
-            axes=axes,
-        )
+    def __init_subclass__(cls) -> None:
+        if "operator" not in vars(cls):
+            return
+        signature = inspect.signature(cls.operator)
+        cls.settings = inspect.Signature(list(signature.parameters.values())[1:])
+        cls.__signature__ = cls.settings  # type: ignore[attr-defined]
+
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        bound = self.settings.bind(*args, **kwargs)
+        bound.apply_defaults()
+        given = bound.arguments
+        for name in {"return_mask", "per_plane"} & set(given):
+            given[name] = flag(given[name], name)
+        Scheme(*[given[name] for name in Scheme._fields]).check(self.rank)
+        super().__init__(**given)
 
 
-class FractionalMaxPool2D(_FractionalMaxPool):
+class FractionalMaxPool1D(_FractionalPool):
+    r"""`opslab.fractional_max_pool1d` as a layer: :math:`y_j = \max_{i \in R_j} x_i`.
+
+    It takes that function's arguments, less ``x``. See `FractionalMaxPool2D`.
+
+    Examples
+    --------
+    >>> import numpy as np, opslab
+    >>> opslab.nn.FractionalMaxPool1D(output_ratio=0.7, rng=0)(np.ones((8, 3, 10))).shape
+    (8, 3, 7)
+    """
+
+    operator = pooling.fractional_max_pool1d
+    rank = 1
+
+
+class FractionalMaxPool2D(_FractionalPool):
     r"""`opslab.fractional_max_pool2d` as a layer: :math:`y_j = \max_{i \in R_j} x_i`.
 
     It takes that function's arguments, less ``x``. It goes on drawing regions in evaluation,
@@ -152,18 +169,71 @@ class FractionalMaxPool2D(_FractionalMaxPool):
     rank = 2
 
 
-class FractionalMaxPool3D(_FractionalMaxPool):
+class FractionalMaxPool3D(_FractionalPool):
     r"""`opslab.fractional_max_pool3d` as a layer: :math:`y_j = \max_{i \in R_j} x_i`.
 
-    It takes that function's arguments, less ``x``. It goes on drawing regions in evaluation,
-    which test-time averaging needs; ``random_u`` fixes them.
+    It takes that function's arguments, less ``x``. See `FractionalMaxPool2D`.
 
     Examples
     --------
     >>> import numpy as np, opslab
-    >>> opslab.nn.FractionalMaxPool3D(3, kernel_size=2, rng=0)(np.ones((2, 4, 5, 6))).shape
-    (2, 3, 3, 3)
+    >>> opslab.nn.FractionalMaxPool3D(output_ratio=0.7, rng=0)(np.ones((8, 3, 10, 10, 10))).shape
+    (8, 3, 7, 7, 7)
     """
 
     operator = pooling.fractional_max_pool3d
+    rank = 3
+
+
+class FractionalAvgPool1D(_FractionalPool):
+    r"""`opslab.fractional_avg_pool1d` as a layer.
+
+    It computes :math:`y_j = \operatorname{mean}_{i \in R_j} x_i`.
+
+    It takes that function's arguments, less ``x``. See `FractionalMaxPool2D`.
+
+    Examples
+    --------
+    >>> import numpy as np, opslab
+    >>> opslab.nn.FractionalAvgPool1D(output_ratio=0.7, rng=0)(np.ones((8, 3, 10))).shape
+    (8, 3, 7)
+    """
+
+    operator = pooling.fractional_avg_pool1d
+    rank = 1
+
+
+class FractionalAvgPool2D(_FractionalPool):
+    r"""`opslab.fractional_avg_pool2d` as a layer.
+
+    It computes :math:`y_j = \operatorname{mean}_{i \in R_j} x_i`.
+
+    It takes that function's arguments, less ``x``. See `FractionalMaxPool2D`.
+
+    Examples
+    --------
+    >>> import numpy as np, opslab
+    >>> opslab.nn.FractionalAvgPool2D(output_ratio=0.7, rng=0)(np.ones((8, 3, 10, 10))).shape
+    (8, 3, 7, 7)
+    """
+
+    operator = pooling.fractional_avg_pool2d
+    rank = 2
+
+
+class FractionalAvgPool3D(_FractionalPool):
+    r"""`opslab.fractional_avg_pool3d` as a layer.
+
+    It computes :math:`y_j = \operatorname{mean}_{i \in R_j} x_i`.
+
+    It takes that function's arguments, less ``x``. See `FractionalMaxPool2D`.
+
+    Examples
+    --------
+    >>> import numpy as np, opslab
+    >>> opslab.nn.FractionalAvgPool3D(output_ratio=0.7, rng=0)(np.ones((8, 3, 10, 10, 10))).shape
+    (8, 3, 7, 7, 7)
+    """
+
+    operator = pooling.fractional_avg_pool3d
     rank = 3

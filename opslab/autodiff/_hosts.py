@@ -15,7 +15,8 @@ import numpy as np
 
 from opslab._dtypes import HALVES
 from opslab._rng import frozen
-from opslab.autodiff.rules import vjp
+from opslab.autodiff.rules import has_rule
+from opslab.autodiff.transforms import vjp
 from opslab.backends.protocol import on_gpu
 
 Pullback = Callable[[Any], tuple[Any, ...]]
@@ -23,7 +24,7 @@ Pullback = Callable[[Any], tuple[Any, ...]]
 
 def host_for(op: Callable[..., Any], args: tuple[Any, ...], wrt: Collection[int] | None) -> "Host":
     """Choose by the arrays among `args`, unless `op` has a rule of ours."""
-    if not hasattr(op, "rule"):
+    if not has_rule(op):
         for module, array, host in ("torch", "Tensor", Torch), ("jax", "Array", Jax):
             array_type = getattr(sys.modules.get(module), array, ())
             if any(isinstance(arg, array_type) for arg in args):

@@ -1,33 +1,65 @@
-"""Backward rules: how an operator declares one, and how ``vjp`` runs it.
-
-A rule is a function that returns its result together with a pullback: a closure that maps the
-gradient of the result to the gradients of the arguments.
-"""
+"""The two ways in which a function gets a derivative: from primitives, or from a pullback."""
 
 from __future__ import annotations
 
 import functools
 import inspect
-from collections.abc import Callable, Collection
-from contextvars import ContextVar
+import sys
+from collections.abc import Callable
 from types import MethodType
-from typing import Any, ParamSpec, TypeAlias, TypeVar
+from typing import Any, Concatenate, NamedTuple, ParamSpec, TypeAlias, TypeVar
 
-from opslab._dtypes import INEXACT, native
+import numpy as np
+
+from opslab.autodiff.arrays import ARRAYS, tracing
+from opslab.autodiff.primitive import Host
 
 Parameters = ParamSpec("Parameters")
 Result = TypeVar("Result")
 Pullback: TypeAlias = Callable[[Any], tuple[Any, ...]]
-Rule: TypeAlias = Callable[Parameters, tuple[Result, Pullback | None]]
-
-# True inside vjp, where an operator must keep what its pullback needs (max pooling's mask).
-recording: ContextVar[bool] = ContextVar("recording", default=False)
 
 
-def differentiable(rule: Rule[Parameters, Result]) -> Callable[Parameters, Result]:
+class Definition(NamedTuple):
+    """An operator of ours, as it runs on any host."""
+
+    body: Callable[..., Any]  # takes the host, then the operator's own arguments
+    wrt: dict[int, str]  # the positional arguments that have gradients
+
+
+def operator(
+    *names: str,
+) -> Callable[[Callable[Concatenate[Host, Parameters], Result]], Callable[Parameters, Result]]:
+    """Publish ``body(host, ...)``, which checks, draws and binds, as a function of arrays.
+
+    ``names`` are the arguments that `vjp` gives gradients. They have the same positions as in the
+    primitives that the body binds, each of which takes the last one's result first.
+    """
+
+    def decorate(
+        body: Callable[Concatenate[Host, Parameters], Result],
+    ) -> Callable[Parameters, Result]:
+        @functools.wraps(body)
+        def op(*args: Parameters.args, **kwargs: Parameters.kwargs) -> Result:
+            return body(ARRAYS, *args, **kwargs)
+
+        signature = inspect.signature(body)
+        own = list(signature.parameters.values())[1:]
+        wrt = {n: parameter.name for n, parameter in enumerate(own) if parameter.name in names}
+        vars(op).update(
+            definition=Definition(body, wrt), __signature__=signature.replace(parameters=own)
+        )
+        return op
+
+    return decorate
+
+
+def differentiable(
+    rule: Callable[Parameters, tuple[Result, Pullback]],
+) -> Callable[Parameters, Result]:
     r"""Make an operator from a function that returns ``(result, pullback)``.
 
-    Calling the operator gives the result alone; `vjp` and `gradcheck` use the pullback too.
+    Calling the operator gives the result alone; `vjp`, `grad` and `gradcheck` use the pullback too.
+    `jvp` and higher orders differentiate the rule itself, so they need one that can be traced.
 
     Parameters
     ----------
@@ -58,135 +90,83 @@ def differentiable(rule: Rule[Parameters, Result]) -> Callable[Parameters, Resul
 
     @functools.wraps(rule)
     def op(*args: Parameters.args, **kwargs: Parameters.kwargs) -> Result:
-        return _result_and_pullback(rule, rule(*args, **kwargs))[0]
+        if "autograd" in sys.modules and tracing().holds_boxes((args, kwargs)):
+            return tracing().bind_rule(rule, args, kwargs)
+        return run_rule(rule, args, kwargs)[0]
 
-    return _declared(op, rule)
-
-
-def _declared(
-    op: Callable[Parameters, Result], rule: Callable[..., Any]
-) -> Callable[Parameters, Result]:
-    """Give an operator the attributes that `vjp` reads."""
     signature = inspect.signature(rule)
-    positional = inspect.Parameter.POSITIONAL_OR_KEYWORD
-    vars(op).update(
-        rule=rule,
-        gradient_names=(),
-        positional_names={p.name for p in signature.parameters.values() if p.kind is positional},
-        __signature__=signature.replace(return_annotation=signature.empty),
-    )
+    vars(op).update(rule=rule, __signature__=signature.replace(return_annotation=signature.empty))
     return op
 
 
-def differentiable_in(
-    *names: str,
-) -> Callable[[Rule[Parameters, Result]], Callable[Parameters, Result]]:
-    """Like `differentiable`, for an operator that knows which of its arguments get gradients."""
-
-    def decorate(rule: Rule[Parameters, Result]) -> Callable[Parameters, Result]:
-        @functools.wraps(rule)
-        def op(*args: Parameters.args, **kwargs: Parameters.kwargs) -> Result:
-            return rule(*args, **kwargs)[0]
-
-        vars(_declared(op, rule)).update(gradient_names=names, positional_names=())
-        return op
-
-    return decorate
-
-
-def vjp(op: Callable[..., Any], /, *args: Any, **kwargs: Any) -> tuple[Any, Pullback]:
-    r"""Run an operator, and return its result with its backward pass.
-
-    The pullback computes the vector-Jacobian product :math:`g \mapsto J^H g`. For complex input
-    that is :math:`g \, \overline{f'(z)}`, as in Paddle and PyTorch.
-
-    Parameters
-    ----------
-    op : callable
-        An operator, a layer, or a function made with `differentiable`.
-    *args, **kwargs
-        Its arguments. Those that get a gradient must be positional, and ``out=`` is refused.
-
-    Returns
-    -------
-    out
-        What ``op(*args, **kwargs)`` returns.
-    pullback : callable
-        Takes the gradient of ``out`` (of its first item, if it is a pair) and returns a tuple with
-        one entry per positional argument: its gradient, or None. It uses the forward call's draw.
-        It may read the arguments again, so change them only after its last call.
-
-    Examples
-    --------
-    >>> import numpy as np, opslab
-    >>> y, pullback = opslab.vjp(opslab.rrelu, np.array([-2.0, 3.0]), 0.25, 0.25)
-    >>> y
-    array([-0.5,  3. ])
-    >>> pullback(np.ones(2))
-    (array([0.25, 1.  ]), None, None)
-    """
-    if isinstance(op, functools.partial) and not op.args:
-        return vjp(op.func, *args, **{**op.keywords, **kwargs})
-    rule = getattr(op, "rule", None)
-    # functools.wraps copies an operator's rule onto a wrapper, which may compute something else.
-    if rule is None or isinstance(op, type) or getattr(op, "__wrapped__", rule) is not rule:
+def run_rule(
+    rule: Callable[..., Any], args: tuple[Any, ...], kwargs: dict[str, Any]
+) -> tuple[Any, Pullback]:
+    """Call a user's rule. Its pullback then gives one entry for each positional argument."""
+    returned, count = rule(*args, **kwargs), len(args)
+    if not (type(returned) is tuple and len(returned) == 2 and callable(returned[1])):
         raise TypeError(
-            f"{op!r} has no backward rule: pass an opslab operator, a layer, "
-            "or a function decorated with @opslab.differentiable"
+            f"{name_of(rule)} must return (result, pullback), where pullback is a function"
         )
-    if type(op) is MethodType:
-        rule = functools.partial(rule, op.__self__)
-    if kwargs:
-        _check_keywords(op, kwargs)
 
-    token = recording.set(True)
-    try:
-        out, backward = _result_and_pullback(op, rule(*args, **kwargs))
-    finally:
-        recording.reset(token)
-    if backward is None:
-        raise TypeError(f"{_name(op)} has no gradient with these arguments: it reinterprets bytes")
-    return out, functools.partial(_pull_back, op, backward, len(args))
-
-
-def _pull_back(op: Any, backward: Pullback, count: int, grad_out: Any) -> tuple[Any, ...]:
-    grads = backward(grad_out)
-    if not isinstance(grads, (tuple, list)):
-        raise TypeError(
-            f"the pullback of {_name(op)} must return a tuple, one gradient per argument, "
-            f"such as (grad_x,); it returned {type(grads).__name__}"
-        )
-    if len(grads) > count and any(grad is not None for grad in grads[count:]):
-        raise ValueError(
-            f"the pullback of {_name(op)} returned {len(grads)} gradients for {count} positional "
-            "arguments; pass every argument that has a gradient by position"
-        )
-    return (*grads, *(None,) * count)[:count]
-
-
-def _check_keywords(op: Any, kwargs: dict[str, Any]) -> None:
-    if kwargs.get("out") is not None:
-        raise ValueError("out= could overwrite what the backward pass needs; leave it out")
-    declared: Collection[str] = getattr(op, "gradient_names", ())
-    possible: Collection[str] = getattr(op, "positional_names", ())
-    for name, value in kwargs.items():
-        if name in declared or (name in possible and _is_inexact_array(value)):
-            raise ValueError(
-                f"{name} is given by keyword, so it would get no gradient; pass it by position"
+    def pullback(grad_out: Any) -> tuple[Any, ...]:
+        grads = returned[1](grad_out)
+        if not isinstance(grads, (tuple, list)):
+            raise TypeError(
+                f"the pullback of {name_of(rule)} must return a tuple, one gradient per argument, "
+                f"such as (grad_x,); it returned {type(grads).__name__}"
             )
+        if any(grad is not None for grad in grads[count:]):
+            raise ValueError(
+                f"the pullback of {name_of(rule)} returned {len(grads)} gradients for {count} "
+                "positional arguments; pass every argument that has a gradient by position"
+            )
+        return (*grads, *(None,) * count)[:count]
+
+    return returned[0], pullback
 
 
-def _is_inexact_array(value: Any) -> bool:
-    return getattr(value, "ndim", 0) > 0 and native(value.dtype) in INEXACT
+def run_rule_on_copies(
+    rule: Callable[..., Any], args: tuple[Any, ...], kwargs: dict[str, Any]
+) -> tuple[Any, Pullback]:
+    """Like `run_rule`, but the caller holds no array that the pullback may read."""
+    result, pullback = run_rule(rule, copied(args), copied(kwargs))
+    return copied(result), pullback
 
 
-def _result_and_pullback(op: Any, returned: Any) -> tuple[Any, Pullback | None]:
-    if type(returned) is tuple and len(returned) == 2:
-        pullback = returned[1]
-        if pullback is None or callable(pullback):
-            return returned
-    raise TypeError(f"{_name(op)} must return (result, pullback), where pullback is a function")
+def copied(tree: Any) -> Any:
+    """Copy the NumPy arrays in nested tuples, lists and dicts."""
+    return tree_map(lambda x: x.copy(order="K") if isinstance(x, np.ndarray) else x, tree)
 
 
-def _name(op: Any) -> str:
-    return getattr(op, "__name__", type(op).__name__)
+def tree_map(function: Callable[..., Any], tree: Any) -> Any:
+    """Apply a function to all that nested tuples, lists and dicts hold."""
+    if isinstance(tree, dict):
+        return {key: tree_map(function, value) for key, value in tree.items()}
+    if isinstance(tree, (tuple, list)):
+        items = [tree_map(function, item) for item in tree]
+        return getattr(tree, "_make", type(tree))(items)
+    return function(tree)
+
+
+def declared(f: Any, attribute: str) -> Any:
+    """Return an operator's ``definition`` or a user's ``rule``, if ``f`` has one."""
+    found = getattr(f, attribute, None)
+    if found is None or isinstance(f, type):
+        return None
+    # functools.wraps copies attributes onto a wrapper, which may compute something else.
+    own = found.body if type(found) is Definition else found
+    if getattr(f, "__wrapped__", own) is not own:
+        return None
+    return functools.partial(found, f.__self__) if type(f) is MethodType else found
+
+
+def has_rule(f: Any) -> bool:
+    """Tell an operator, a layer or a `differentiable` function from a plain function."""
+    if isinstance(f, functools.partial):
+        return has_rule(f.func)
+    return bool(declared(f, "definition") or declared(f, "rule"))
+
+
+def name_of(f: Any) -> str:
+    return getattr(f, "__name__", type(f).__name__)

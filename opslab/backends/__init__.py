@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import functools
 import importlib
-from typing import Any, cast
+from typing import Any
 
 import numpy as np
 
@@ -17,4 +18,9 @@ def select(x: Any) -> Backend:
     """Return the back end that holds ``x``. PyCUDA is imported only once a GPU array shows up."""
     if type(x) is np.ndarray or not on_gpu(x):
         return CPU
-    return cast(Backend, importlib.import_module("opslab.backends.cuda").select(x))
+    return _cuda().select(x)
+
+
+@functools.cache
+def _cuda() -> Any:
+    return importlib.import_module("opslab.backends.cuda")

@@ -28,24 +28,23 @@ class Windows(NamedTuple):
     """Pooling's draw, for arrays of shape ``(planes, *pooled axes, channels)``.
 
     ``table[p, 0]`` holds the starts of the windows of every pooled axis, one axis after another,
-    and ``table[p, 1]`` their stops. It is a contiguous int64 array on the host, with one row for
-    all planes or one for each (and then there is one channel). Windows are in bounds and not
-    empty, but may overlap, leave gaps and come in any order.
+    and ``table[p, 1]`` their stops. It is a contiguous int64 array, with one row for all planes or
+    one for each (and then there is one channel). Windows are in bounds and not empty, but may
+    overlap, leave gaps and come in any order. The table is on the host, unless the back end's own
+    `pseudorandom_windows` has filled it.
     """
 
-    table: np.ndarray
+    table: Array
     planes: int
-    input_size: Shape  # two or three axes
+    input_size: Shape  # one, two or three axes
     output_size: Shape
     channels: int
 
 
 def on_gpu(x: Any) -> bool:
     """Tell whether ``x`` lives on a GPU."""
-    try:
-        return hasattr(x, "__cuda_array_interface__")
-    except RuntimeError:  # PyTorch's, for a CUDA tensor that requires grad
-        return True
+    # A tensor's interface is slow to make, and raises if the tensor requires grad.
+    return getattr(x, "is_cuda", False) is True or hasattr(x, "__cuda_array_interface__")
 
 
 class Backend(Protocol):
@@ -112,17 +111,33 @@ class Backend(Protocol):
         given: Array | None,
         slopes: Slopes,
         noise: Array | None,
+        negative: Array | None = None,
     ) -> None:
         """Set ``out = x * noise``, or ``grad * noise``, and store the noise if it has an array.
 
         The slopes are ``given``, or else come from ``slopes``. ``out`` may be any of the inputs.
+        ``negative``, a bool array, gets ``x < 0``. With ``grad``, such an array can be ``x``.
         """
 
-    def exp(self, out: Array, x: Array, minus_one: bool) -> None:
-        """Set ``out`` to ``exp(x)`` or ``expm1(x)``. ``out`` may be ``x``."""
+    def exp(self, out: Array, x: Array, minus_one: bool, kept: Array | None = None) -> None:
+        """Set ``out``, which may be ``x``, to ``exp(x)`` or ``expm1(x)``. ``kept`` gets ``x``."""
 
     def exp_backward(self, out: Array, x: Array, grad: Array) -> None:
         """Set ``out = grad * conj(exp(x))``. ``out`` may be either input."""
+
+    def pseudorandom_windows(
+        self,
+        table: Array,
+        u: np.ndarray,
+        lengths: Shape,
+        counts: Shape,
+        kernels: Shape,
+        overlapping: bool,
+    ) -> None:
+        """Fill a table of `Windows`, given one ``u`` for each row and axis, on the host.
+
+        A kernel of 0 means none, and only such an axis can be ``overlapping``.
+        """
 
     def max_pool(self, out: Array, mask: Array | None, x: Array, windows: Windows) -> None:
         """Take each window's maximum (floats, integers or bool) and its offset in the plane.

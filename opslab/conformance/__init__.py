@@ -6,7 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from ..autodiff.rules import vjp
+from ..autodiff.rules import has_rule
+from ..autodiff.transforms import vjp
 from .case import Call, Case
 from .cases import OPERATORS, cases_of, require_operator
 from .judge import judge
@@ -62,7 +63,7 @@ def check(
     function = implementation.func if isinstance(implementation, partial) else implementation
     backward: Callable[..., Any] = partial(vjp, implementation)
     note = ""
-    if not hasattr(function, "rule") and any(case.grad is not None for case in chosen):
+    if not has_rule(function) and any(case.grad is not None for case in chosen):
         backward = _no_gradients
         note = "Gradients were not checked: the function is not opslab.differentiable."
         if cases is None:  # a case that was asked for gets a verdict

@@ -9,24 +9,21 @@ from typing import NoReturn
 
 import numpy as np
 
-from opslab._checks import axis_number
 from opslab._dtypes import INT32, INT64, INTEGERS, UINT64, checked, native
+from opslab.backends.operands import broadcasts_to, contiguous, unstretched
 from opslab.backends.protocol import Array, Backend, Shape
-from opslab.ops._operands import broadcasts_to, contiguous
 
 
-def indexed_axis(axis: int, arr: Shape) -> int:
-    """Check the axis, and count it from the front."""
-    if not arr:
-        raise ValueError("arr is 0-d; it needs at least one axis")
-    return axis_number(axis, "axis", len(arr))
+def positions_of(arr: Shape, indices: Shape, axis: int, broadcast: bool) -> Shape:
+    """Return the shape of the positions of a put that has been checked."""
+    return (*arr[:axis], indices[axis], *arr[axis + 1 :]) if broadcast else indices
 
 
 def put_positions(arr: Shape, indices: Shape, values: Shape, axis: int, broadcast: bool) -> Shape:
     """Return the shape of the positions of a put, given the shapes of its arguments."""
     if broadcast:
         _check_rank(arr, indices)
-        positions = (*arr[:axis], indices[axis], *arr[axis + 1 :])
+        positions = positions_of(arr, indices, axis, broadcast)
         if not broadcasts_to(indices, positions):
             raise ValueError(
                 f"indices has shape {indices} and arr {arr}; off axis {axis}, each length of "
@@ -82,22 +79,14 @@ def covers(positions: Shape, arr: Shape, axis: int) -> bool:
     return positions[:axis] == arr[:axis] and positions[axis + 1 :] == arr[axis + 1 :]
 
 
-def unstretched(x: Array, keep: int | None = None) -> Array:
-    """Undo a broadcast, except along axis ``keep``, so that no copy makes it real."""
-    if 0 not in x.strides or not x.size:
-        return x
-    cuts = [slice(None if step or at == keep else 1) for at, step in enumerate(x.strides)]
-    return x[tuple(cuts)]
-
-
 def shared_order(backend: Backend, arr: Array, indices: Array) -> Shape | None:
     """Lanes can be visited in any order, so follow the memory of the larger array."""
     return backend.memory_order(arr if arr.size > indices.size else indices)
 
 
-def index_dtype(dtype: np.dtype) -> np.dtype:
+def index_dtype(dtype: np.dtype, name: str = "indices") -> np.dtype:
     """Return int32 or int64, whichever the kernels should read indices of this dtype as."""
-    dtype = checked(dtype, "indices", INTEGERS)
+    dtype = checked(dtype, name, INTEGERS)
     return INT32 if dtype == INT32 or dtype.itemsize < 4 else INT64
 
 
@@ -107,7 +96,7 @@ def kernel_indices(backend: Backend, indices: Array, axis: int, dtype: np.dtype)
 
 
 def check_indices(
-    backend: Backend, indices: Array, axis: int, arr: Array, only_if_wrapping: bool = False
+    backend: Backend, arr: Array, indices: Array, axis: int, only_if_wrapping: bool = False
 ) -> None:
     """Raise IndexError for the first index, if any, that is out of range.
 
@@ -124,7 +113,7 @@ def check_indices(
         )
 
 
-def raise_bad_index(backend: Backend, indices: Array, axis: int, arr: Array) -> NoReturn:
+def raise_bad_index(backend: Backend, arr: Array, indices: Array, axis: int) -> NoReturn:
     """Name the index that a kernel has refused."""
-    check_indices(backend, indices, axis, arr)
+    check_indices(backend, arr, indices, axis)
     raise IndexError("indices changed during the call, and held an index that was out of range")

@@ -1,222 +1,177 @@
-"""One call of `put_along_axis`: its checks, its forward pass and its backward pass."""
+"""The put as a primitive. Its derivative adds up the tangents of a cell's members, with weights."""
 
 from __future__ import annotations
 
-import math
-import sys
-from typing import Any, NamedTuple
+from collections.abc import Sequence
+from typing import Any
 
-import numpy as np
-
-from opslab import _dtypes as dtypes
-from opslab._checks import choice, flag, remembered
+from opslab._dtypes import widened
+from opslab.autodiff.linear import SHARE, TIMES, fit, fitting, unfit
+from opslab.autodiff.primitive import Axis, Data, Host, Primitive, Spec, Step, Stretched
 from opslab.backends import select
-from opslab.backends.lanes import Lanes, lanes_of
-from opslab.backends.protocol import Array, Backend, Shape
-from opslab.ops._operands import contiguous, deliver, destination, gradient, inverse, is_same
+from opslab.backends.lanes import lanes_of
+from opslab.backends.operands import contiguous
 from opslab.ops._positions import (
-    check_indices,
     covers,
     index_dtype,
-    indexed_axis,
     kernel_indices,
-    put_positions,
+    positions_of,
     raise_bad_index,
-    shared_order,
-    unstretched,
 )
+from opslab.ops._products import OthersTangent
+from opslab.ops._put_forward import REDUCTIONS, put, source_for
+from opslab.ops._take import SCATTER_ADD, TAKE
 
-_ORDERED = dtypes.INTEGERS | dtypes.FLOATS
-_ARITHMETIC = _ORDERED | dtypes.COMPLEXES
-_DTYPES = {
-    "assign": dtypes.NUMBERS,
-    "add": _ARITHMETIC,
-    "mul": _ARITHMETIC,
-    "multiply": _ARITHMETIC,
-    "mean": _ARITHMETIC,
-    "amin": _ORDERED,
-    "amax": _ORDERED,
-}
+_READ_DATA = ("mul", "amin", "amax")  # the other reductions' weights follow from the indices
 
 
-class _Settings(NamedTuple):
-    positions: Shape
-    axis: int
-    dtype: np.dtype
-    index_type: np.dtype
-    cropped: bool  # is only a corner of the values used?
-    reduction: tuple[str, bool, bool]  # reduce, include_self, deterministic
-    ready: Lanes | None  # set if contiguous arguments can go to the kernel as they are
+class Put(Primitive):
+    name = "put_along_axis"
+    wrt = (0, 2)
 
-
-@remembered
-def _settings(
-    shapes: tuple[Shape, Shape, Shape],
-    types: tuple[np.dtype, np.dtype, np.dtype],
-    axis: int,
-    reduce: str,
-    include_self: bool,
-    broadcast: bool,
-    deterministic: bool,
-) -> _Settings:
-    """Check all that follows from the shapes and types of arr, indices and values."""
-    arr, _, values = shapes
-    axis, reduce = indexed_axis(axis, arr), choice(reduce, "reduce", _DTYPES)
-    dtype = dtypes.checked(types[0], "arr", dtypes.NUMBERS)
-    if dtype not in _DTYPES[reduce]:
-        raise TypeError(f"reduce={reduce!r} is not defined for arr of dtype {dtype}; convert it")
-    source = dtypes.checked(types[2], "values", dtypes.NUMBERS)
-    if source in dtypes.COMPLEXES and dtype not in dtypes.COMPLEXES:
-        raise TypeError(
-            f"values is {source} and arr is {dtype}, which would drop the imaginary part; "
-            "make arr complex, or pass values.real"
+    def run(
+        self,
+        arr: Data,
+        indices: Data,
+        values: Stretched,
+        axis: Axis,
+        reduce: str,
+        include_self: bool,
+        broadcast: bool,
+        deterministic: bool,
+        *,
+        out: Any = None,
+    ) -> Any:
+        return put(
+            arr, indices, values, (axis, reduce, include_self, broadcast, deterministic), out
         )
-    index_type, broadcast = index_dtype(types[1]), flag(broadcast, "broadcast")
-    positions = put_positions(*shapes, axis, broadcast)
-    cropped = not broadcast and values not in ((), positions)
-    options = flag(include_self, "include_self"), flag(deterministic, "deterministic")
 
-    ready = None
-    plain = types == (dtype, index_type, dtype) and _working_type(dtype, reduce) == dtype
-    if plain and len(values) == len(arr) and not cropped and covers(positions, arr, axis):
-        ready = lanes_of(positions, axis, *shapes)
-    reduction = "mul" if reduce == "multiply" else reduce, *options
-    return _Settings(positions, axis, dtype, index_type, cropped, reduction, ready)
+    def plan(self, arr: Spec, *_: Any) -> Spec:
+        return arr
 
+    def batch(self, size: int, args: Sequence[Any]) -> list[Any]:
+        batched = super().batch(size, args)
+        if args[2].ndim == 1 and not args[6]:  # without broadcasting, only a true scalar stretches
+            batched[2] = batched[2].expand(args[1].shape)
+        return batched
 
-def _working_type(dtype: np.dtype, reduce: str) -> np.dtype:
-    return dtype if reduce == "assign" else dtypes.widened(dtype)
+    def residuals(self, host: Host, y: Any, arr: Any, indices: Any, values: Any, *rest: Any) -> Any:
+        axis, reduce = int(rest[0]) % len(arr.shape), REDUCTIONS[rest[1]]
+        data = (host.hold(arr), host.hold(values)) if reduce in _READ_DATA else (None, None)
+        specs, indices = (host.spec(arr), host.spec(values)), host.hold(indices, arr.shape[axis])
+        return specs, *data, indices, axis, reduce, *map(bool, rest[2:])
 
+    def linearize(self, host: Host, n: int, specs: Any, *kept: Any) -> list[Step]:
+        arr, values, indices, axis, reduce, include_self, broadcast, deterministic = kept
+        cells, sent, corner = _geometry(specs, indices, axis, broadcast)
+        adding = SCATTER_ADD, sent, indices, axis, broadcast, cells.shape, deterministic
+        if (reduce, include_self) == ("add", True):  # every weight is 1
+            return [] if n == 0 else [*fitting(specs[1], sent, corner), adding]
 
-class Put:
-    """A checked call. Only the values of the indices are left for the kernels to check."""
-
-    __slots__ = ("arr", "backend", "indices", "sent", "settings", "values")
-
-    def __init__(self, arr: Any, indices: Any, values: Any, *settings: Any) -> None:
-        """Take the arguments of `put_along_axis`, from ``arr`` to ``deterministic``."""
-        self.backend = backend = select(arr)
-        self.arr = arr = backend.asarray(arr, "arr")
-        self.indices = indices = backend.asarray(indices, "indices")
-        if type(values) is int and not -(2**63) <= values < 2**64:
-            values = _huge_integer(values, arr.dtype)
-        self.values = sent = backend.asarray(values, "values")
-        shapes, types = (
-            (arr.shape, indices.shape, sent.shape),
-            (arr.dtype, indices.dtype, sent.dtype),
-        )
-        self.settings = checked = _settings(shapes, types, *settings)
-        if not checked.ready:
-            if checked.cropped:
-                sent = sent[tuple(map(slice, checked.positions))]
-            elif sent.ndim < arr.ndim:
-                sent = _with_rank(backend, sent, arr.ndim)
-            if sent.dtype != checked.dtype and checked.dtype not in dtypes.INEXACT:
-                _check_whole(backend, unstretched(sent), checked.dtype)
-        self.sent = sent  # the values that are used, with the rank of arr
-
-    def forward(self, out: Any = None) -> Any:
-        """Return the result."""
-        backend, arr, indices, sent = self.backend, self.arr, self.indices, self.sent
-        positions, axis, dtype, _, _, reduction, ready = self.settings
-        plain = backend.is_contiguous
-        if ready and out is None and plain(arr) and plain(indices) and plain(sent):
-            result = backend.empty(arr.shape, dtype)
-            if not backend.put(result, arr, indices, sent, ready, *reduction):
-                raise_bad_index(backend, indices, axis, arr)
-            return backend.export(result)
-
-        order = None if out is not None else shared_order(backend, arr, indices)
-        if order:
-            arr, indices, sent = (x.transpose(order) for x in (arr, indices, sent))
-        result, target = destination(backend, out, arr.shape, dtype, (arr,), (indices, sent))
-        if 0 not in positions:  # a call that raises must leave out as it was
-            check_indices(backend, self.indices, axis, self.arr, only_if_wrapping=out is None)
-        if order:
-            positions, axis = tuple(positions[at] for at in order), order.index(axis)
-
-        wide = _working_type(dtype, reduction[0])
-        indices = kernel_indices(backend, indices, axis, self.settings.index_type)
-        sent = contiguous(backend, contiguous(backend, unstretched(sent), dtype), wide)
-        cells = result if wide == dtype else backend.empty(arr.shape, wide)
-        if out is not None and is_same(backend, cells, arr):
-            arr = cells
-        arr = _source_for(backend, cells, arr, covers(positions, arr.shape, axis))
-        lanes = lanes_of(positions, axis, arr.shape, indices.shape, sent.shape)
-        if not backend.put(cells, arr, indices, sent, lanes, *reduction):
-            raise_bad_index(backend, self.indices, self.settings.axis, self.arr)
-        if cells is not result:
-            backend.copy(result, cells)
-        return deliver(backend, result.transpose(inverse(order)) if order else result, target, out)
-
-    def backward(self, grad_out: Any) -> tuple[Any, None, Any]:
-        """Return the gradients of ``arr``, ``indices`` and ``values``."""
-        backend, arr = self.backend, self.arr
-        positions, axis, dtype, index_type, _, reduction, _ = self.settings
-        grad = gradient(backend, grad_out, arr.shape)
-        if dtype not in dtypes.INEXACT:
-            return None, None, None
-        wide = dtypes.widened(dtype)
-        indices = kernel_indices(backend, self.indices, axis, index_type)
-        grad_arr, grad_sent = backend.empty(arr.shape, wide), backend.empty(positions, wide)
-        lanes = lanes_of(positions, axis, arr.shape, indices.shape, positions)
-        if reduction[:2] == ("add", True):  # every member gets its cell's gradient
-            backend.copy(grad_arr, grad)
-            valid = backend.take(grad_sent, grad_arr, indices, lanes)
+        # 16-bit data is weighed and summed in float32.
+        wide_cells, wide_sent = (Spec(shape, widened(dtype)) for shape, dtype in (cells, sent))
+        if arr is not None:
+            arr = fit(host, arr, wide_cells)
+            values = fit(host, fit(host, values, sent, corner), wide_sent)
+        ones = host.ones(wide_cells, indices)
+        if reduce == "mul":
+            weigh = TIMES, _product_weights(host, n, ones, arr, values, *kept[2:])
         else:
-            grad = _source_for(backend, grad_arr, grad, covers(positions, arr.shape, axis))
-            old = sent = None
-            if reduction[0] in ("mul", "amin", "amax"):  # the others' gradients need no data
-                old = contiguous(backend, arr, wide)
-                sent = contiguous(backend, contiguous(backend, self.sent, dtype), wide, positions)
-            operands = grad_arr, grad_sent, grad, old, indices, sent
-            valid = backend.put_backward(*operands, lanes, *reduction)
-        if not valid:
-            raise_bad_index(backend, self.indices, axis, arr)
-        return (
-            backend.export(contiguous(backend, grad_arr, dtype)),
-            None,
-            self._to_values(grad_sent),
-        )
+            data = host.constant(arr), host.constant(values)
+            weigh = SHARE, host.bind(PUT_BACKWARD, ones, *data, *kept[2:])[n // 2]
+        steps = [*fitting(cells, wide_cells), weigh]
+        if n:
+            steps = [*fitting(specs[1], sent, corner), *fitting(sent, wide_sent), weigh, adding]
+        return steps + fitting(wide_cells, cells)
 
-    def _to_values(self, grad_sent: Array) -> Any:
-        """Undo the stretching or cropping, and the conversion, of the values."""
-        backend, shape, dtype = self.backend, self.values.shape, dtypes.native(self.values.dtype)
-        if dtype not in dtypes.INEXACT:
-            return None
-        if self.sent.shape != grad_sent.shape:
-            grad_sent = backend.sum_to(grad_sent, self.sent.shape)
-        if grad_sent.size == math.prod(shape):
-            return backend.export(contiguous(backend, grad_sent, dtype).reshape(shape))
-        grad_values = backend.zeros(shape, dtype)
-        backend.copy(grad_values[tuple(map(slice, grad_sent.shape))], grad_sent)
-        return backend.export(grad_values)
+    def pull(self, host: Host, grad: Any, wanted: Sequence[int], kept: Sequence[Any]) -> list[Any]:
+        """If nothing will differentiate the gradients, one pass of a kernel finds both."""
+        specs, arr, values, indices, axis, reduce, include_self, broadcast, _ = kept
+        if (reduce, include_self) == ("add", True) or host.watches(grad, arr, values):
+            return super().pull(host, grad, wanted, kept)
+        _, sent, corner = _geometry(specs, indices, axis, broadcast)
+        if values is not None and specs[1] != sent:
+            values = fit(host, values, sent, corner)
+        grad_arr, grad_sent = host.bind(PUT_BACKWARD, grad, arr, values, *kept[3:])
+        return [unfit(host, grad_sent, specs[1], corner) if n else grad_arr for n in wanted]
 
 
-def _source_for(backend: Backend, cells: Array, x: Array, covered: bool) -> Array:
-    """Return ``x`` if the kernel can copy it to ``cells`` as it goes; else copy it there now."""
-    if x is cells or (covered and x.dtype == cells.dtype and backend.is_contiguous(x)):
-        return x
-    backend.copy(cells, x)
-    return cells
+def _geometry(specs: Any, indices: Any, axis: int, broadcast: bool) -> tuple[Spec, Spec, bool]:
+    """Describe the cells and the values as sent, and tell whether those are only a corner."""
+    cells, values = specs
+    sent = Spec(positions_of(cells.shape, tuple(indices.shape), axis, broadcast), cells.dtype)
+    return cells, sent, not broadcast and any(n > 1 for n in values.shape)
 
 
-def _with_rank(backend: Backend, x: Array, ndim: int) -> Array:
-    return contiguous(backend, x, x.dtype).reshape((1,) * (ndim - x.ndim) + x.shape)
+def _product_weights(host: Host, n: int, ones: Any, arr: Any, values: Any, *rest: Any) -> Any:
+    """Return each old value's or each sent value's weight: the product of the other members."""
+    indices, axis, _, include_self, broadcast, _ = rest
+    if n == 0:
+        if include_self:
+            return host.bind(PUT, ones, indices, values, *rest[1:])
+        return host.bind(PUT, ones, indices, host.beside(0.0, ones, "0"), axis, "assign", *rest[3:])
+    others = host.bind(OTHERS, values, ones, indices, axis, broadcast)
+    return others * host.bind(TAKE, arr, indices, axis, broadcast) if include_self else others
 
 
-def _huge_integer(value: int, dtype: np.dtype) -> float:
-    if dtypes.native(dtype) not in dtypes.INEXACT or abs(value) > sys.float_info.max:
-        raise ValueError(
-            f"values is an integer of {value.bit_length()} bits, too large for {dtype}"
-        )
-    return float(value)
+class PutBackward(Primitive):
+    """The gradients of the old values, and of the values as sent, the second in a wide dtype."""
+
+    name = "put_backward"
+    wrt = ()
+    pair = True
+
+    def run(
+        self,
+        grad: Data,
+        arr: Data | None,
+        sent: Data | None,
+        indices: Data,
+        axis: Axis,
+        reduce: str,
+        include_self: bool,
+        broadcast: bool,
+        deterministic: bool,
+    ) -> tuple[Any, Any]:
+        backend = select(grad)
+        grad, given = backend.asarray(grad, "grad_out"), backend.asarray(indices, "indices")
+        shape, dtype, wide = grad.shape, grad.dtype, widened(grad.dtype)
+        positions = positions_of(shape, given.shape, axis, broadcast)
+        indices = kernel_indices(backend, given, axis, index_dtype(given.dtype))
+        grad_arr, grad_sent = backend.empty(shape, wide), backend.empty(positions, wide)
+        grad = source_for(backend, grad_arr, grad, covers(positions, shape, axis))
+        if arr is not None:
+            arr = contiguous(backend, backend.asarray(arr, "arr"), wide)
+            sent = contiguous(backend, backend.asarray(sent, "values"), wide)
+        lanes = lanes_of(positions, axis, shape, indices.shape, positions)
+        operands = grad_arr, grad_sent, grad, arr, indices, sent
+        if not backend.put_backward(*operands, lanes, reduce, include_self, deterministic):
+            raise_bad_index(backend, grad, given, axis)
+        return backend.export(contiguous(backend, grad_arr, dtype)), backend.export(grad_sent)
+
+    def plan(self, grad: Spec, arr: Any, sent: Any, indices: Spec, *rest: Any) -> tuple[Spec, Spec]:
+        positions = positions_of(grad.shape, indices.shape, rest[0], rest[3])
+        return grad, Spec(positions, widened(grad.dtype))
 
 
-def _check_whole(backend: Backend, values: Array, dtype: np.dtype) -> None:
-    least, most = (0, 1) if dtype == dtypes.BOOL else (np.iinfo(dtype).min, np.iinfo(dtype).max)
-    if found := backend.first_outside(values, least, most):
-        raise ValueError(
-            f"values holds {found[1]}, which arr's dtype {dtype} cannot; pass whole numbers from "
-            f"{least} to {most}, or convert arr"
-        )
+class Others(Primitive):
+    """For each value, the product of the others that go to its cell. ``ones`` has the cells."""
+
+    name = "product_of_others"
+
+    def run(self, sent: Data, ones: Data, indices: Data, axis: Axis, broadcast: bool) -> Any:
+        return PUT_BACKWARD.run(
+            ones, ones, sent.conj(), indices, axis, "mul", True, broadcast, True
+        )[1]
+
+    def plan(self, sent: Spec, *_: Any) -> Spec:
+        return sent
+
+    def residuals(self, host: Host, y: Any, sent: Any, ones: Any, indices: Any, *rest: Any) -> Any:
+        return sent, indices, ones.shape[rest[0]], rest[0]
+
+    def linearize(self, host: Host, n: int, *kept: Any) -> list[Step]:
+        return [(OthersTangent, *kept)]
+
+
+PUT, PUT_BACKWARD, OTHERS = Put(), PutBackward(), Others()

@@ -4,14 +4,16 @@ from __future__ import annotations
 
 from typing import Any
 
-from opslab._dtypes import INEXACT, NUMBERS, fractional, native
-from opslab.autodiff.rules import Pullback, differentiable_in
+from opslab._dtypes import NUMBERS, fractional, native
+from opslab.autodiff.linear import CONJUGATE, TIMES
+from opslab.autodiff.primitive import Data, Host, Primitive, Spec, Step
+from opslab.autodiff.rules import operator
 from opslab.backends import select
-from opslab.ops._operands import elementwise, gradient
+from opslab.backends.operands import elementwise
 
 
-@differentiable_in("x")
-def exp(x: Any, *, out: Any = None) -> tuple[Any, Pullback]:
+@operator("x")
+def exp(host: Host, x: Any, *, out: Any = None) -> Any:
     r"""Compute the exponential of each element.
 
     .. math:: e^{x + iy} = e^x \cos y + i \, e^x \sin y
@@ -37,17 +39,19 @@ def exp(x: Any, *, out: Any = None) -> tuple[Any, Pullback]:
     >>> opslab.exp([0, 1 + 2j])
     array([ 1.        +0.j        , -1.13120438+2.47172667j])
     """
-    return _forward(x, False, out), lambda grad_out: (exp_backward(grad_out, x),)
+    return host.bind(EXP, x, False, out=out)
 
 
-@differentiable_in("x")
-def expm1(x: Any, *, out: Any = None) -> tuple[Any, Pullback]:
+@operator("x")
+def expm1(host: Host, x: Any, *, out: Any = None) -> Any:
     r"""Compute ``exp(x) - 1`` without losing the digits of a small ``x``.
 
     .. math:: e^{x + iy} - 1 = \operatorname{expm1}(x) \cos y - 2 \sin^2 (y/2) + i \, e^x \sin y
 
-    The error is at most 2 ULP for real input. For complex input it is 4 ULP of the modulus in the
-    real part and 4 ULP in the imaginary part. Special values follow the array API standard.
+    The error is at most 2 ULP for real input. For complex input it is 4 ULP in the imaginary part
+    and 4 ULP of the modulus in the real part, which also keeps digits of its own where it crosses
+    zero: its relative error is under 1e-3 in complex64 and 1e-10 in complex128. Special values
+    follow the array API standard.
     The gradient is :math:`g \, \overline{e^z}`.
 
     Parameters
@@ -67,25 +71,64 @@ def expm1(x: Any, *, out: Any = None) -> tuple[Any, Pullback]:
     >>> opslab.expm1([1e-20 + 1e-20j])
     array([1.e-20+1.e-20j])
     """
-    return _forward(x, True, out), lambda grad_out: (exp_backward(grad_out, x),)
+    return host.bind(EXP, x, True, out=out)
 
 
-def _forward(x: Any, minus_one: bool, out: Any) -> Any:
-    backend = select(x)
-    x = backend.asarray(x, "x")
-    dtype = fractional(x.dtype, "x", NUMBERS)
-    return elementwise(backend, lambda y, x: backend.exp(y, x, minus_one), dtype, (x,), out)
+class Exp(Primitive):
+    """Both derivatives start from the input: ``expm1(x) + 1`` has no digits left at x = -40."""
+
+    name = "exp"
+
+    def run(self, x: Data, minus_one: bool, *, out: Any = None) -> Any:
+        backend = select(x)
+        x = backend.asarray(x, "x")
+        dtype = fractional(x.dtype, "x", NUMBERS)
+        return elementwise(backend, lambda y, x: backend.exp(y, x, minus_one), dtype, (x,), out)
+
+    def plan(self, x: Spec, minus_one: bool) -> Spec:
+        return Spec(x.shape, fractional(x.dtype, "x", NUMBERS))
+
+    def residuals(self, host: Host, y: Any, x: Any, minus_one: bool) -> tuple[Any]:
+        return (host.hold(x),)
+
+    def run_and_keep(self, host: Host, x: Any, minus_one: bool) -> tuple[Any, tuple[Any, ...]]:
+        backend = select(x)
+        x = backend.asarray(x, "x")
+        if fractional(x.dtype, "x", NUMBERS) != x.dtype or not backend.is_contiguous(x):
+            return super().run_and_keep(host, x, minus_one)
+        y, copy = backend.empty(x.shape, x.dtype), backend.empty(x.shape, x.dtype)
+        backend.exp(y, x, minus_one, copy)
+        return backend.export(y), (copy,)
+
+    def linearize(self, host: Host, n: int, x: Any) -> list[Step]:
+        return [(TIMES_EXP, None, x, False)]
 
 
-def exp_backward(grad_out: Any, x: Any) -> Any:
-    """Return ``grad_out * conj(exp(x))``, the gradient of both `exp` and `expm1`.
+class TimesExp(Primitive):
+    """``v * exp(x)``, or ``v * conj(exp(x))``."""
 
-    It starts from the input: ``expm1(x) + 1`` has no digits left for very negative ``x``.
-    """
-    backend = select(x)
-    x = backend.asarray(x, "x")
-    grad = gradient(backend, grad_out, x.shape)
-    dtype = native(x.dtype)
-    if dtype not in INEXACT:
-        return None
-    return elementwise(backend, backend.exp_backward, dtype, (x, grad))
+    name = "times_exp"
+    wrt = (0, 1)
+
+    def run(self, v: Data, x: Data, conjugate: bool) -> Any:
+        backend = select(x)
+        x = backend.asarray(x if conjugate else x.conj(), "x")  # the kernel conjugates
+        operands = x, backend.asarray(v, "v")
+        return elementwise(backend, backend.exp_backward, native(x.dtype), operands)
+
+    def plan(self, v: Spec, x: Spec, conjugate: bool) -> Spec:
+        return x
+
+    def residuals(self, host: Host, y: Any, v: Any, x: Any, conjugate: bool) -> tuple[Any, ...]:
+        return y, host.hold(x), conjugate
+
+    def linearize(self, host: Host, n: int, y: Any, x: Any, conjugate: bool) -> list[Step]:
+        if n == 0:
+            return [(self, None, x, conjugate)]
+        return [(CONJUGATE,), (TIMES, y)] if conjugate else [(TIMES, y)]
+
+    def transposed(self, host: Host, grad: Any, v: None, x: Any, conjugate: bool) -> Any:
+        return host.bind(self, grad, x, not conjugate)
+
+
+EXP, TIMES_EXP = Exp(), TimesExp()

@@ -2,28 +2,29 @@
 
 from __future__ import annotations
 
-import functools
-import math
+import inspect
 from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
-from opslab._checks import axis_number, flag, integers, remembered
-from opslab._dtypes import INEXACT, INT32, INT64, REALS, checked, fractional, native
+from opslab._checks import flag, remembered
 from opslab._rng import RngLike
-from opslab.autodiff.rules import Pullback, differentiable_in, recording
-from opslab.backends import select
-from opslab.backends.protocol import Array, Backend, Shape, Windows
-from opslab.ops._operands import contiguous, gradient, inverse
-from opslab.ops.regions import Regions, Scheme
+from opslab.autodiff.primitive import Host
+from opslab.autodiff.rules import operator
+from opslab.backends.protocol import Shape
+from opslab.ops import draws
+from opslab.ops._pool import AVG_POOL, MAX_POOL
+from opslab.ops._unpool import UNPOOL
+from opslab.ops.regions import Regions, input_lengths
+from opslab.ops.scheme import Geometry, Scheme, checked_u, pooled_axes
 
 _MOST_KEPT = 1024  # windows, of regions that random_u fixes, and that later calls can use again
 
 _PARAMETERS = """x : array_like
-        Real data. Its last {rank} axes are pooled, and any others are batch axes.
+        Real data. Its last {last} pooled, and any others are batch axes.
     output_size : int or {rank} of (int or None)
-        The number of windows along each pooled axis. None keeps an axis's length.
+        The number of windows along each pooled axis. None leaves an axis alone.
     kernel_size : int or {rank} of int, optional
         Give every window this size. Without it the windows are disjoint and cover the input.
     random_u : float or array_like, optional
@@ -65,8 +66,8 @@ _MAX_DOC = r"""Take the maximum over {rank}-D windows that shrink the input by a
     Examples
     --------
     >>> import numpy as np, opslab
-    >>> x = np.arange(5).reshape({ones}, 5)
-    >>> opslab.fractional_max_pool{rank}d(x, ({ones}, 3), random_u=0.3).ravel()
+    >>> x = np.arange(5).reshape({ones}5)
+    >>> opslab.fractional_max_pool{rank}d(x, ({ones}3), random_u=0.3).ravel()
     array([1, 2, 4])
     """
 
@@ -88,264 +89,155 @@ _AVG_DOC = r"""Take the average over {rank}-D windows that shrink the input by a
     Examples
     --------
     >>> import numpy as np, opslab
-    >>> x = np.arange(5).reshape({ones}, 5)
-    >>> opslab.fractional_avg_pool{rank}d(x, ({ones}, 3), random_u=0.3).ravel()
+    >>> x = np.arange(5).reshape({ones}5)
+    >>> opslab.fractional_avg_pool{rank}d(x, ({ones}3), random_u=0.3).ravel()
     array([0.5, 2. , 3.5])
     """
 
 
-def _published(rule: Callable[..., Any], kind: str, rank: int) -> Callable[..., Any]:
-    """Give one of the four operators its name and its documentation."""
-    doc, mask = (_MAX_DOC, "return_mask : bool\n    ") if kind == "max" else (_AVG_DOC, "")
-    parameters = _PARAMETERS.format(rank=rank, return_mask=mask, axes=tuple(range(1, rank + 1)))
-    rule.__name__ = rule.__qualname__ = f"fractional_{kind}_pool{rank}d"
-    rule.__doc__ = doc.format(rank=rank, parameters=parameters, ones=", ".join("1" * (rank - 1)))
-    return differentiable_in("x")(rule)
-
-
 def _fractional_max_pool(rank: int) -> Callable[..., Any]:
-    def rule(
+    name = f"fractional_max_pool{rank}d"
+
+    def pool(
+        host: Host,
         x: Any,
         output_size: Any = None,
         kernel_size: Any = None,
         random_u: Any = None,
         return_mask: bool = False,
         *,
-        output_ratio: Any = None,
-        sequence: str = "pseudorandom",
-        overlapping: bool = False,
-        per_plane: bool = False,
         rng: RngLike = None,
-        regions: Regions | None = None,
-        axes: Any = None,
-    ) -> tuple[Any, Pullback]:
+        **options: Any,
+    ) -> Any:
         return_mask = flag(return_mask, "return_mask")
-        backend = select(x)
-        x = backend.asarray(x, "x")
-        axes = pooled_axes(x.shape, rank, axes)
-        shaping = output_size, kernel_size, random_u, output_ratio, sequence, overlapping
-        regions = regions_for(x.shape, axes, shaping, per_plane, rng, regions)
-        y, mask = max_pool(x, regions, axes, return_mask, recording.get())
+        scheme = Scheme(output_size, kernel_size, random_u, **options)
+        args = _drawn(host, name, rank, x, scheme, rng)
+        # A mask that only the derivative sees may be int32.
+        masking = return_mask or host.watches(args[0]), host.eager and not return_mask
+        y, mask = host.bind(MAX_POOL, *args, *masking)
+        return (y, mask) if return_mask else y
 
-        def pullback(grad_out: Any) -> tuple[Any]:
-            return (max_pool_backward(grad_out, mask, regions, axes, x.dtype),)
-
-        return ((y, mask) if return_mask else y), pullback
-
-    return _published(rule, "max", rank)
+    return _published(pool, name, rank, _MAX_DOC, "return_mask : bool\n    ")
 
 
 def _fractional_avg_pool(rank: int) -> Callable[..., Any]:
-    def rule(
+    name = f"fractional_avg_pool{rank}d"
+
+    def pool(
+        host: Host,
         x: Any,
         output_size: Any = None,
         kernel_size: Any = None,
         random_u: Any = None,
         *,
-        output_ratio: Any = None,
-        sequence: str = "pseudorandom",
-        overlapping: bool = False,
-        per_plane: bool = False,
         rng: RngLike = None,
-        regions: Regions | None = None,
-        axes: Any = None,
-    ) -> tuple[Any, Pullback]:
-        backend = select(x)
-        x = backend.asarray(x, "x")
-        axes = pooled_axes(x.shape, rank, axes)
-        shaping = output_size, kernel_size, random_u, output_ratio, sequence, overlapping
-        regions = regions_for(x.shape, axes, shaping, per_plane, rng, regions)
+        **options: Any,
+    ) -> Any:
+        scheme = Scheme(output_size, kernel_size, random_u, **options)
+        return host.bind(AVG_POOL, *_drawn(host, name, rank, x, scheme, rng))
 
-        def pullback(grad_out: Any) -> tuple[Any]:
-            grad = gradient(backend, grad_out, resized(x.shape, axes, regions.output_size))
-            return (avg_pool_backward(grad, regions, axes, x.dtype),)
-
-        return avg_pool(x, regions, axes), pullback
-
-    return _published(rule, "avg", rank)
+    return _published(pool, name, rank, _AVG_DOC, "")
 
 
-fractional_max_pool2d = _fractional_max_pool(2)
-fractional_max_pool3d = _fractional_max_pool(3)
-fractional_avg_pool2d = _fractional_avg_pool(2)
-fractional_avg_pool3d = _fractional_avg_pool(3)
+def _published(pool: Any, name: str, rank: int, doc: str, mask: str) -> Callable[..., Any]:
+    """Give one of the six operators its name, its documentation and its whole signature."""
+    pool.__name__ = pool.__qualname__ = name
+    last, axes = "axis is" if rank == 1 else f"{rank} axes are", tuple(range(1, rank + 1))
+    parameters = _PARAMETERS.format(rank=rank, last=last, return_mask=mask, axes=axes)
+    pool.__doc__ = doc.format(rank=rank, parameters=parameters, ones="1, " * (rank - 1))
+    *own, rng, _ = inspect.signature(pool).parameters.values()
+    options = [
+        inspect.Parameter(option, rng.kind, default=Scheme._field_defaults[option])
+        for option in Scheme._fields[3:]
+    ]
+    pool.__signature__ = inspect.Signature([*own, *options[:-2], rng, *options[-2:]])
+    return operator("x")(pool)
 
 
-def pooled_axes(shape: Shape, rank: int, axes: Any) -> Shape:
-    """Return the ``rank`` axes to pool, counted from the front."""
-    ndim = len(shape)
-    if ndim < rank:
-        raise ValueError(f"x has shape {shape}; {rank}-D pooling needs at least {rank} axes")
-    if axes is None:
-        if (rank, ndim) == (2, 3) and shape[2] in (3, 4) and min(shape[:2]) > 16:
-            raise ValueError(
-                f"x has shape {shape}, like a colour image, and its colours would be pooled. "
-                "Pass axes=(0, 1) to pool its height and width, or axes=(1, 2) if you mean that"
-            )
-        return tuple(range(ndim - rank, ndim))
-    numbers = tuple([axis_number(axis, "axes", ndim) for axis in integers(axes, "axes")])
-    if len(numbers) != rank or len(set(numbers)) != rank:
-        raise ValueError(f"axes must name {rank} different axes, not {axes!r}")
-    return numbers
+fractional_max_pool1d, fractional_avg_pool1d = _fractional_max_pool(1), _fractional_avg_pool(1)
+fractional_max_pool2d, fractional_avg_pool2d = _fractional_max_pool(2), _fractional_avg_pool(2)
+fractional_max_pool3d, fractional_avg_pool3d = _fractional_max_pool(3), _fractional_avg_pool(3)
 
 
-def regions_for(
-    shape: Shape,
-    axes: Shape,
-    shaping: tuple[Any, ...],
-    per_plane: bool,
-    rng: RngLike,
-    regions: Regions | None,
-) -> Regions:
-    """Check the caller's ``regions`` against an input's shape, or else draw some.
-
-    ``shaping`` holds the arguments of `Scheme` that follow its rank.
-    """
-    if regions is None:
+def _drawn(
+    host: Host, name: str, rank: int, x: Any, scheme: Scheme, rng: RngLike
+) -> tuple[Any, Any, Shape, Shape]:
+    """Check and draw. Return the input, the regions, the pooled axes and the output size."""
+    x, u, regions = host.array(x, "x"), scheme.random_u, scheme.regions
+    shape = tuple(x.shape)
+    if host.eager and regions is None and not hasattr(u, "shape"):
         # The cache tells 2 from 2.0, but not within a tuple.
-        inner_types = [type(item) for value in shaping if type(value) is tuple for item in value]
-        return _drawer(shape, axes, per_plane, *shaping, *inner_types)(rng)
-    check_own_regions(regions, shaping, flag(per_plane, "per_plane"))
-    lengths = tuple([shape[axis] for axis in axes])
-    if regions.input_size != lengths:
-        raise ValueError(
-            f"regions has input_size {regions.input_size}, but the pooled axes of x have {lengths}"
-        )
-    return regions
+        inner_types = [type(item) for value in scheme if type(value) is tuple for item in value]
+        axes, geometry, u, regions = _remembered_plan(shape, rank, *scheme, *inner_types)
+    else:
+        u = None if u is None else host.setting(u)
+        axes, geometry = scheme.fitted(shape, rank, () if u is None else u.shape)
+        if isinstance(u, np.ndarray):
+            u = checked_u(u, rank)
+    if regions is None:
+        regions = host.regions(geometry, u, rng, None if draws.OPEN else x)
+    counts = regions.output_size if geometry is None else geometry.counts
+    if draws.OPEN:
+        call = {"axes": axes, "output_size": counts}
+        call |= {"regions": regions} if geometry is None else geometry._asdict()
+        call["random_u"] = None if u is None else u.tolist()
+        regions = draws.note(host, draws.Draw(name, shape, call, regions), x)
+    return x, regions, axes, counts
 
 
 @remembered
-def _drawer(
-    shape: Shape, axes: Shape, per_plane: bool, *shaping: Any
-) -> Callable[[RngLike], Regions]:
-    """Check the arguments, and return a function that draws the regions."""
-    scheme, lengths = Scheme(len(axes), *shaping[:6]), tuple([shape[axis] for axis in axes])
-    planes: Shape = ()
-    if flag(per_plane, "per_plane") or (scheme.u is not None and scheme.u.ndim > 1):
-        planes = tuple([length for axis, length in enumerate(shape) if axis not in axes])
-    counts = scheme.output_size(lengths)
-    if scheme.u is None or planes or sum(counts) > _MOST_KEPT:
-        return functools.partial(scheme.draw, lengths, counts, planes)
-    fixed = scheme.draw(lengths, counts, planes, None)
-    return lambda rng: fixed
+def _remembered_plan(
+    shape: Shape, rank: int, *given: Any
+) -> tuple[Shape, Geometry | None, np.ndarray | None, Regions | None]:
+    scheme = Scheme(*given[: len(Scheme._fields)])
+    u = None if scheme.random_u is None else checked_u(scheme.random_u, rank)
+    axes, geometry = scheme.fitted(shape, rank, np.shape(u))
+    if u is not None and geometry and not geometry.planes and sum(geometry.counts) <= _MOST_KEPT:
+        return axes, geometry, u, geometry.draw(u, None)
+    return axes, geometry, u, None
 
 
-def check_own_regions(regions: Regions, shaping: tuple[Any, ...], per_plane: bool) -> None:
-    """Check that ``regions`` comes without the arguments that it replaces."""
-    if not isinstance(regions, Regions):
-        raise TypeError(f"regions must be an opslab.Regions, not {type(regions).__name__}")
-    *sizes, sequence, overlapping = shaping
-    names = "output_size", "kernel_size", "random_u", "output_ratio"
-    given = {name: value is not None for name, value in zip(names, sizes, strict=True)}
-    given.update(sequence=sequence != "pseudorandom", overlapping=overlapping, per_plane=per_plane)
-    if clashes := [name for name in given if given[name]]:
-        raise ValueError(f"regions already fixes the windows; leave out {', '.join(clashes)}")
+@operator("y")
+def max_unpool(host: Host, y: Any, mask: Any, input_size: Any, *, axes: Any = None) -> Any:
+    r"""Put each maximum back where it came from, among zeros.
 
+    .. math:: x_i = \begin{cases} y_j & \mathrm{mask}_j = i \\ 0 & \text{no } j \text{ names } i
+              \end{cases}
 
-def resized(shape: Shape, axes: Shape, lengths: Shape) -> Shape:
-    """Return ``shape`` with new lengths for ``axes``."""
-    new = list(shape)
-    for axis, length in zip(axes, lengths, strict=True):
-        new[axis] = length
-    return tuple(new)
+    An element that won twice is written once. The last of its windows gives the value, and gets the
+    gradient.
 
+    Parameters
+    ----------
+    y : array_like
+        Numbers or bool.
+    mask : integer array_like
+        Of ``y``'s shape, as ``return_mask`` gives it: C-order offsets within a plane.
+    input_size : int or sequence of int
+        The lengths of the pooled axes before pooling. They also tell how many those axes are.
+    axes : sequence of int, optional
+        The axes that were pooled, in the same order. By default, the last ones.
 
-def max_pool(
-    x: Any, regions: Regions, axes: Shape, with_mask: bool, for_backward: bool = False
-) -> tuple[Any, Any]:
-    """Pool with regions that fit ``x``. Return the maxima, and the mask or None.
+    Returns
+    -------
+    array
+        It has ``y``'s dtype, and the shape of pooling's input.
 
-    A mask that only the backward pass will see may be int32.
+    Raises
+    ------
+    IndexError
+        If the mask points outside a plane.
+
+    Examples
+    --------
+    >>> import opslab
+    >>> y, mask = opslab.fractional_max_pool1d([3, 1, 4, 1, 5], 3, None, 0.3, True)
+    >>> opslab.max_unpool(y, mask, 5)
+    array([3, 0, 4, 0, 5])
     """
-    backend = select(x)
-    x = backend.asarray(x, "x")
-    dtype = checked(x.dtype, "x", REALS)
-    layout = _Layout(backend, x, regions, axes)
-    y = layout.empty(regions.output_size, dtype)
-    mask = None
-    if with_mask or for_backward:
-        short = backend.short_masks and not with_mask and math.prod(regions.input_size) < 2**31
-        mask = backend.empty(y.shape, INT32 if short else INT64)
-    backend.max_pool(y, mask, layout.enter(x, dtype), layout.windows)
-    return layout.leave(y), None if mask is None else layout.leave(mask)
-
-
-def max_pool_backward(
-    grad_out: Any, mask: Any, regions: Regions, axes: Shape, dtype: np.dtype
-) -> Any:
-    """Send each window's gradient to its winner. ``dtype`` is the input's."""
-    backend = select(mask)
-    mask = backend.asarray(mask, "mask")
-    grad, dtype = gradient(backend, grad_out, mask.shape), native(dtype)
-    if dtype not in INEXACT:
-        return None
-    layout = _Layout(backend, mask, regions, axes)
-    grad_x = layout.empty(regions.input_size, dtype)
-    operands = layout.enter(grad, dtype), layout.enter(mask, mask.dtype)
-    backend.max_pool_backward(grad_x, *operands, layout.windows)
-    return layout.leave(grad_x)
-
-
-def avg_pool(x: Any, regions: Regions, axes: Shape) -> Any:
-    """Average over regions that fit ``x``."""
-    backend = select(x)
-    x = backend.asarray(x, "x")
-    layout = _Layout(backend, x, regions, axes)
-    y = layout.empty(regions.output_size, fractional(x.dtype, "x", REALS))
-    backend.avg_pool(y, layout.enter(x, native(x.dtype)), layout.windows)
-    return layout.leave(y)
-
-
-def avg_pool_backward(grad_out: Any, regions: Regions, axes: Shape, dtype: np.dtype) -> Any:
-    """Share each window's gradient among its elements. ``dtype`` is the input's."""
-    backend = select(grad_out)
-    grad, dtype = backend.asarray(grad_out, "grad_out"), native(dtype)
-    if dtype not in INEXACT:
-        return None
-    layout = _Layout(backend, grad, regions, axes)
-    grad_x = layout.empty(regions.input_size, dtype)
-    backend.avg_pool_backward(grad_x, layout.enter(grad, dtype), layout.windows)
-    return layout.leave(grad_x)
-
-
-class _Layout:
-    """How arrays are turned into the kernels' ``(*before, *pooled axes, *after)`` and back."""
-
-    __slots__ = ("after", "backend", "before", "order", "windows")
-
-    def __init__(self, backend: Backend, x: Array, regions: Regions, axes: Shape) -> None:
-        self.backend = backend
-        self.order, self.before, self.after, planes, channels = _arranged(
-            x.shape, backend.memory_order(x), axes, regions.planes
-        )
-        table = regions.table_for(self.before)
-        self.windows = Windows(table, planes, regions.input_size, regions.output_size, channels)
-
-    def enter(self, x: Array, dtype: np.dtype) -> Array:
-        return contiguous(self.backend, x.transpose(self.order) if self.order else x, dtype)
-
-    def empty(self, lengths: Shape, dtype: np.dtype) -> Array:
-        return self.backend.empty(self.before + lengths + self.after, dtype)
-
-    def leave(self, x: Array) -> Any:
-        return self.backend.export(x.transpose(inverse(self.order)) if self.order else x)
-
-
-@functools.lru_cache(maxsize=256)
-def _arranged(
-    shape: Shape, in_memory: Shape | None, axes: Shape, planes: Shape
-) -> tuple[Shape | None, Shape, Shape, int, int]:
-    """Bring the pooled axes together, and leave behind them the axes that are innermost in memory.
-
-    Return the transposition, and the lengths before and after the pooled axes with their products.
-    """
-    plain = tuple(range(len(shape)))
-    order = in_memory or plain
-    if planes:  # each has a row of the table, in C order
-        order = (*(axis for axis in plain if axis not in axes), *axes)
-    last = max(map(order.index, axes))
-    before = tuple(axis for axis in order[:last] if axis not in axes)
-    order, first = (*before, *axes, *order[last + 1 :]), len(before)
-    shape = tuple([shape[axis] for axis in order])
-    before, after = shape[:first], shape[first + len(axes) :]
-    return None if order == plain else order, before, after, math.prod(before), math.prod(after)
+    y, lengths = host.array(y, "y"), input_lengths(input_size)
+    mask, shape, rank = host.beside(mask, y, "mask"), tuple(y.shape), len(lengths)
+    if tuple(mask.shape) != shape:
+        raise ValueError(f"mask has shape {tuple(mask.shape)}; it must have y's, {shape}")
+    axes = pooled_axes(shape, rank, tuple(range(-rank, 0)) if axes is None else axes)
+    return host.bind(UNPOOL, y, mask, axes, lengths)

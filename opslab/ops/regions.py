@@ -2,19 +2,17 @@
 
 from __future__ import annotations
 
-import itertools
 import math
 from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
-from opslab._checks import choice, flag, integer, integers, per_axis, real
-from opslab._dtypes import FLOATS, INTEGERS, checked
-from opslab._rng import RngLike, generator
+from opslab._checks import integers
+from opslab._dtypes import INT64, INTEGERS, checked
 from opslab.backends import cpu
+from opslab.backends.operands import broadcasts_to
 from opslab.backends.protocol import Shape
-from opslab.ops._operands import broadcasts_to
 
 MAX_LENGTH = 2**53  # of an axis
 MAX_WINDOWS = 2**28  # summed over the axes and planes: a table of 4 GiB
@@ -54,20 +52,22 @@ class Regions:
     __slots__ = ("_input_size", "_output_size", "_planes", "_table")
 
     def __init__(self, input_size: Any, starts: Sequence[Any], stops: Sequence[Any]) -> None:
-        lengths = _input_lengths(input_size)
+        lengths = input_lengths(input_size)
         sides = _edges(starts, "starts", len(lengths)), _edges(stops, "stops", len(lengths))
         planes = _common_planes(*sides)
         counts = tuple(edges.shape[-1] for edges in sides[0])
-        table = _new_table(planes, counts)
+        table = new_table(planes, counts)
         for axis, (start, stop) in enumerate(zip(*sides, strict=True)):
             _check_windows(axis, start, stop, lengths[axis])
         for side, edges in enumerate(sides):
             whole = [np.broadcast_to(e, (*planes, e.shape[-1])).astype(np.int64) for e in edges]
             table[:, side] = np.concatenate(whole, axis=-1).reshape(-1, sum(counts))
-        self._keep(lengths, counts, planes, table)
+        self._adopt(lengths, counts, planes, table)
 
-    def _keep(self, lengths: Shape, counts: Shape, planes: Shape, table: np.ndarray) -> Regions:
-        table.setflags(write=False)  # the kernels trust it
+    def _adopt(self, lengths: Shape, counts: Shape, planes: Shape, table: np.ndarray) -> Regions:
+        """Take a table of windows that is known to be right."""
+        if type(table) is np.ndarray:
+            table.setflags(write=False)  # the kernels trust it
         self._input_size, self._output_size, self._planes = lengths, counts, planes
         self._table = table
         return self
@@ -111,7 +111,7 @@ class Regions:
                 f"regions has planes {self._planes}, but the axes of x that are not pooled have "
                 f"shape {planes}"
             )
-        table = _new_table(planes, self._output_size)
+        table = new_table(planes, self._output_size)
         table.reshape(*planes, *table.shape[1:])[...] = self._table.reshape(
             *self._planes, *table.shape[1:]
         )
@@ -156,199 +156,23 @@ class Regions:
         return title, [(a[first], b[first]) for a, b in zip(self.starts, self.stops, strict=True)]
 
 
-def pooling_regions(
-    input_size: Any,
-    output_size: Any = None,
-    kernel_size: Any = None,
-    random_u: Any = None,
-    *,
-    output_ratio: Any = None,
-    sequence: str = "pseudorandom",
-    overlapping: bool = False,
-    planes: Any = (),
-    rng: RngLike = None,
-) -> Regions:
-    r"""Draw the windows of fractional pooling.
-
-    Along an axis of :math:`n` inputs and :math:`m` outputs, the pseudorandom edges are
-
-    .. math:: e_i = \lfloor (i + v) \alpha \rfloor - \lfloor v \alpha \rfloor
-
-    in float32, as in Paddle. With no kernel, :math:`\alpha = n / m`, window :math:`i` is
-    :math:`[e_i, e_{i+1})`, and :math:`v = u \min((q + 2) / \alpha - 1, (n + 1 - q) / \alpha -
-    (m - 1))` with :math:`q = \lfloor n / m \rfloor`. With a kernel :math:`k`,
-    :math:`\alpha = (n - k) / (m - 1)`, :math:`v = u`, and the window is :math:`[e_i, e_i + k)`.
-    Where rounding would break it, an edge is moved so that the sequence stays legal: it spans the
-    whole axis, in steps of :math:`\lfloor \alpha \rfloor` or :math:`\lceil \alpha \rceil`.
-
-    Parameters
-    ----------
-    input_size : int or sequence of int
-        The length :math:`n` of each pooled axis.
-    output_size : int or sequence of (int or None)
-        :math:`m`, with :math:`1 \le m \le n`. None keeps an axis's length.
-    kernel_size : int or sequence of int, optional
-        :math:`k`, with :math:`m + k - 1 \le n`. Without it the windows are disjoint.
-    random_u : float or array_like, optional
-        :math:`u` in (0, 1): one for all axes, one per axis, or of shape ``(*planes, axes)``.
-        Without it, one per axis and plane is drawn from ``rng``.
-    output_ratio : float or sequence of float
-        In place of ``output_size``: ``m = int(n * ratio)``, with the ratio in (0, 1].
-    sequence : {"pseudorandom", "random"}
-        ``"random"`` shuffles the long steps among the short ones (Graham, arXiv:1412.6071). It
-        takes neither ``kernel_size`` nor ``random_u``.
-    overlapping : bool
-        Extend each window by one element, up to the end of the axis. Not with ``kernel_size``.
-    planes : tuple of int
-        Draw separate windows for each plane of a batch of this shape.
-    rng : None, seed or Generator
-        None is the global generator: see `seed`.
-
-    Returns
-    -------
-    Regions
-        With at most ``2**28`` windows, summed over the axes and planes.
-
-    Examples
-    --------
-    >>> import opslab
-    >>> opslab.pooling_regions((5, 7), (3, 4), random_u=0.3)
-    Regions (5, 7) -> (3, 4)
-      axis 0: [0, 2) [2, 3) [3, 5)
-      axis 1: [0, 2) [2, 3) [3, 5) [5, 7)
-    """
-    lengths, planes = _input_lengths(input_size), integers(planes, "planes", least=0)
-    if max(planes, default=0) > MAX_WINDOWS:
-        raise ValueError(f"planes must have lengths up to 2**28, not {planes}")
-    scheme = Scheme(
-        len(lengths), output_size, kernel_size, random_u, output_ratio, sequence, overlapping
-    )
-    return scheme.draw(lengths, scheme.output_size(lengths), planes, rng)
-
-
-class Scheme:
-    """The arguments that shape the windows, checked as far as is possible without an input."""
-
-    __slots__ = ("kernels", "overlapping", "ratios", "shuffled", "sizes", "u")
-
-    def __init__(
-        self,
-        rank: int,
-        output_size: Any,
-        kernel_size: Any,
-        random_u: Any,
-        output_ratio: Any,
-        sequence: str,
-        overlapping: bool,
-    ) -> None:
-        if (output_size is None) == (output_ratio is None):
-            raise ValueError("give exactly one of output_size, output_ratio and regions")
-        self.sizes: list[int | None] = []
-        self.ratios: list[float] = []
-        if output_ratio is None:
-            sizes = per_axis(output_size, "output_size", rank)
-            self.sizes = [m if m is None else integer(m, "output_size", 1) for m in sizes]
-        else:
-            ratios = per_axis(output_ratio, "output_ratio", rank)
-            self.ratios = [real(ratio, "output_ratio") for ratio in ratios]
-            if not all(0 < ratio <= 1 for ratio in self.ratios):
-                raise ValueError(f"output_ratio must lie in (0, 1], not {output_ratio!r}")
-
-        self.shuffled = choice(sequence, "sequence", ("pseudorandom", "random")) == "random"
-        self.overlapping = flag(overlapping, "overlapping")
-        self.kernels = [0] * rank  # 0: no kernel
-        if kernel_size is not None:
-            kernels = per_axis(kernel_size, "kernel_size", rank)
-            self.kernels = [integer(k, "kernel_size", 1) for k in kernels]
-            if self.shuffled or self.overlapping:
-                other = "sequence='random'" if self.shuffled else "overlapping=True"
-                raise ValueError(f"{other} does not combine with kernel_size; drop one of them")
-        if random_u is not None and self.shuffled:
-            raise ValueError("sequence='random' has no use for random_u; fix its draw with rng")
-        self.u = None if random_u is None else _checked_u(random_u, rank)
-
-    def output_size(self, lengths: Shape) -> Shape:
-        """Return the number of windows along axes of these lengths, if they fit."""
-        if self.ratios:
-            counts = [int(n * ratio) for n, ratio in zip(lengths, self.ratios, strict=True)]
-        else:
-            counts = [m or n for n, m in zip(lengths, self.sizes, strict=True)]
-        for n, m, k in zip(lengths, counts, self.kernels, strict=True):
-            if not 1 <= m <= n:
-                asked = f"output_ratio={self.ratios}" if self.ratios else "output_size"
-                raise ValueError(
-                    f"{asked} asks for {m} outputs from a pooled axis of length {n} (input size "
-                    f"{lengths}); need 1 <= outputs <= length"
-                )
-            if m + k - 1 > n:
-                raise ValueError(
-                    f"{m} windows of kernel_size {k} do not fit an axis of length {n}; "
-                    "need output_size + kernel_size - 1 <= length"
-                )
-        return tuple(counts)
-
-    def draw(self, lengths: Shape, counts: Shape, planes: Shape, rng: RngLike) -> Regions:
-        """Draw so many windows along axes of these lengths, separately for each of ``planes``."""
-        u = self.u
-        if u is not None and u.ndim > 1:
-            planes = planes or u.shape[:-1]
-            if not broadcasts_to(u.shape[:-1], planes):
-                raise ValueError(f"random_u has shape {u.shape}; need {(*planes, len(lengths))}")
-        table = _new_table(planes, counts)
-        if self.shuffled:
-            _shuffle_steps(table, lengths, counts, self.overlapping, generator(rng))
-        else:
-            if u is None:
-                u = generator(rng).random(len(table) * len(lengths))
-            elif planes:
-                u = np.broadcast_to(u, (*planes, len(lengths))).ravel()
-            cpu.pseudorandom_windows(table, u, lengths, counts, self.kernels, self.overlapping)
-        return Regions.__new__(Regions)._keep(lengths, counts, planes, table)
-
-
-def _shuffle_steps(
-    table: np.ndarray, lengths: Shape, counts: Shape, overlapping: bool, rng: np.random.Generator
-) -> None:
-    for n, m, end in zip(lengths, counts, itertools.accumulate(counts), strict=True):
-        steps = np.full((len(table), m), n // m)
-        steps[:, : n % m] += 1
-        stops = rng.permuted(steps, axis=1, out=steps).cumsum(axis=1)
-        table[:, 0, end - m : end] = stops - steps
-        table[:, 1, end - m : end] = np.minimum(stops + 1, n) if overlapping else stops
-
-
-def _checked_u(random_u: Any, rank: int) -> np.ndarray:
-    if type(random_u) is float and 0 < random_u < 1:
-        return np.array([random_u] * rank)
-    u = cpu.asarray(random_u, "random_u")
-    checked(u.dtype, "random_u", FLOATS | INTEGERS)
-    if u.ndim and u.shape[-1] != rank:
-        raise ValueError(
-            f"random_u has shape {u.shape}; it must be one float, or have {rank} along its last "
-            "axis, one per pooled axis"
-        )
-    u = u.astype(np.float64, order="C") if u.ndim else np.full(rank, float(u))
-    if u.size and not (u.min() > 0 and u.max() < 1):
-        outside = u[~((u > 0) & (u < 1))][0]
-        raise ValueError(f"random_u must lie in (0, 1), or be None to draw it, not {outside}")
-    return u
-
-
-def _input_lengths(input_size: Any) -> Shape:
+def input_lengths(input_size: Any) -> Shape:
+    """Check the lengths of the pooled axes."""
     lengths = integers(input_size, "input_size", least=1)
     if not lengths or max(lengths) > MAX_LENGTH:
         raise ValueError(f"input_size must be one or more lengths up to 2**53, not {lengths}")
     return lengths
 
 
-def _new_table(planes: Shape, counts: Shape) -> np.ndarray:
+def new_table(planes: Shape, counts: Shape, empty: Any = np.empty) -> np.ndarray:
+    """Allocate a table of windows."""
     rows, windows = math.prod(planes), sum(counts)
     if max(rows, 1) * windows > MAX_WINDOWS:
         raise ValueError(
             f"output_size {counts} for planes {planes} is more than 2**28 windows; "
             "pool in parts, or let the planes share their regions"
         )
-    return np.empty((rows, 2, windows), np.int64)
+    return empty((rows, 2, windows), INT64)
 
 
 def _edges(arrays: Any, name: str, rank: int) -> list[np.ndarray]:

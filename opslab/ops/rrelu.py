@@ -7,16 +7,20 @@ from typing import Any
 import numpy as np
 
 from opslab._checks import choice, flag, integer, real
-from opslab._dtypes import HALVES, INEXACT, REALS, checked, fractional, native
-from opslab._rng import RngLike, generator
-from opslab.autodiff.rules import Pullback, differentiable_in
+from opslab._dtypes import BOOL, HALVES, REALS, checked, fractional, native
+from opslab._rng import RngLike
+from opslab.autodiff.linear import TIMES, fitting
+from opslab.autodiff.primitive import Count, Data, Drawn, Host, Primitive, Spec, Step, Stretched
+from opslab.autodiff.rules import operator
 from opslab.backends import select
+from opslab.backends.operands import broadcasts_to, contiguous, elementwise
 from opslab.backends.protocol import Array, Backend, Slopes
-from opslab.ops._operands import broadcasts_to, elementwise, gradient
+from opslab.ops import draws
 
 
-@differentiable_in("x")
+@operator("x")
 def rrelu(
+    host: Host,
     x: Any,
     lower: float = 1 / 8,
     upper: float = 1 / 3,
@@ -28,7 +32,7 @@ def rrelu(
     noise: Any = None,
     return_noise: bool = False,
     out: Any = None,
-) -> tuple[Any, Pullback]:
+) -> Any:
     r"""Apply a leaky ReLU whose slope is drawn anew for each element.
 
     .. math:: y_i = x_i n_i, \qquad n_i = \begin{cases} a_i & x_i < 0 \\ 1 & \text{otherwise}
@@ -54,7 +58,8 @@ def rrelu(
         The element at C-order position ``i`` gets slope number ``offset + i``, so the chunks of an
         array can be given the same slopes as the whole. Below ``2**63``.
     noise : array_like, optional
-        Slopes of your own, which broadcast to ``x``, in either mode. They get no gradient.
+        Slopes of your own, which broadcast to ``x``, in either mode. They can be learnt: their
+        gradient is that of ``y`` times ``min(x, 0)``.
     return_noise : bool
         Return the noise too.
     out : array, optional
@@ -75,77 +80,179 @@ def rrelu(
     >>> bool(noise[0] != noise[1]), float(noise[2])
     (True, 1.0)
     """
-    drawn = flag(training, "training") and noise is None
-    slopes = draw_slopes(lower, upper, drawn, sample, rng, offset)
-    result = apply_slopes(x, slopes, noise, flag(return_noise, "return_noise"), out)
-    return result, lambda grad_out: (rrelu_backward(grad_out, x, slopes, noise),)
+    lower, upper = check_distribution(lower, upper, sample)
+    settings = lower, upper, sample, integer(offset, "offset", 0, 2**63 - 1)
+    return_noise = flag(return_noise, "return_noise")
+    x = host.array(x, "x")
+    noise = None if noise is None else host.beside(noise, x, "noise")
+    key = host.key(rng) if flag(training, "training") and noise is None else None
+    if draws.OPEN:
+        key = _noted(host, x, noise, key, settings)
+    y, used = host.bind(RRELU, x, noise, key, *settings, return_noise, out=out)
+    if return_noise and noise is not None and host.watches(noise):
+        used = host.bind(GATE, host.xp.ones_like(y), x, noise, key, *settings)
+    return (y, used) if return_noise else y
 
 
-def check_distribution(lower: float, upper: float, sample: str) -> tuple[float, float, bool]:
-    """Return the bounds as floats, and whether it is the divisor that is uniform."""
+def check_distribution(lower: float, upper: float, sample: str) -> tuple[float, float]:
+    """Return the bounds as floats."""
     lower, upper = real(lower, "lower"), real(upper, "upper")
     if not 0 <= lower <= upper <= 1:
         raise ValueError(f"need 0 <= lower <= upper <= 1, not lower={lower} and upper={upper}")
-    divisor = choice(sample, "sample", ("slope", "divisor")) == "divisor"
-    if divisor and lower == 0:
+    if choice(sample, "sample", ("slope", "divisor")) == "divisor" and lower == 0:
         raise ValueError("sample='divisor' draws up to 1 / lower, so it needs lower > 0, not 0")
-    return lower, upper, divisor
+    return lower, upper
 
 
-def draw_slopes(
-    lower: float, upper: float, training: bool, sample: str, rng: RngLike, offset: int
-) -> Slopes:
-    """Draw the key from which all the slopes follow, or fix the slope of evaluation."""
-    lower, upper, divisor = check_distribution(lower, upper, sample)
-    offset = integer(offset, "offset", 0, 2**63 - 1)
-    if training:
-        return Slopes(lower, upper, divisor, int(generator(rng).random() * 2**53), offset)
-    mean = 2 / (1 / lower + 1 / upper) if divisor else (lower + upper) / 2
-    return Slopes(mean, mean)
+def _noted(host: Host, x: Any, noise: Any, key: int | None, settings: tuple[Any, ...]) -> Any:
+    """Show the call to those who record, and return the key to use."""
+    mode = "given noise" if noise is not None else "evaluation" if key is None else "training"
+    shape, dtype = host.spec(x)
+    call = dict(zip(("lower", "upper", "sample", "offset"), settings, strict=True))
+    call |= {"mode": mode, "dtype": str(fractional(dtype, "x", REALS))}
+    given = None if noise is None else host.on_host(noise)
+    return draws.note(host, draws.Draw("rrelu", shape, call, key, given), x)
 
 
-def apply_slopes(
-    x: Any, slopes: Slopes, noise: Any = None, return_noise: bool = False, out: Any = None
-) -> Any:
-    """Compute `rrelu` for a draw that has been made."""
-    backend = select(x)
-    x = backend.asarray(x, "x")
-    dtype = fractional(x.dtype, "x", REALS)
-    kept = backend.empty(x.shape, dtype) if return_noise else None
-    y = _times_noise(backend, x, None, dtype, slopes, noise, kept, out)
-    return (y, backend.export(kept)) if return_noise else y
+class RRelu(Primitive):
+    """``gate(x, x)``, and the noise if it is asked for.
+
+    The slopes are ``noise``, or else follow from ``key``, or else are those of evaluation. Under
+    vmap the key has leading axes, and each of its entries serves one sample.
+    """
+
+    name = "rrelu"
+    wrt = (0, 1)
+    pair = True
+
+    def run(
+        self,
+        x: Data,
+        noise: Stretched | None,
+        key: Drawn | None,
+        lower: float,
+        upper: float,
+        sample: str,
+        offset: Count,
+        return_noise: bool,
+        *,
+        out: Any = None,
+    ) -> tuple[Any, Any]:
+        backend = select(x)
+        x = backend.asarray(x, "x")
+        dtype = fractional(x.dtype, "x", REALS)
+        used = backend.empty(x.shape, dtype) if return_noise else None
+        y = _gate(
+            backend, dtype, x, None, noise, key, (lower, upper, sample, offset), used, out=out
+        )
+        return y, None if used is None else backend.export(used)
+
+    def plan(self, x: Spec, *args: Any) -> tuple[Spec, Spec | None]:
+        y = Spec(x.shape, fractional(x.dtype, "x", REALS))
+        return y, y if args[-1] else None
+
+    def residuals(self, host: Host, result: Any, x: Any, noise: Any, *args: Any) -> tuple[Any, ...]:
+        return None, host.hold(x), host.hold(noise), *args[:-1]
+
+    def run_and_keep(self, host: Host, x: Any, *args: Any) -> tuple[Any, tuple[Any, ...]]:
+        """The slopes are made again, so the derivative needs only the signs of ``x``."""
+        noise, key, *settings, return_noise = args
+        backend = select(x)
+        x = backend.asarray(x, "x")
+        if return_noise or not backend.is_contiguous(x):
+            return super().run_and_keep(host, x, *args)
+        dtype, negative = fractional(x.dtype, "x", REALS), backend.empty(x.shape, BOOL)
+        y = _gate(backend, dtype, x, None, noise, key, settings, None, negative)
+        return (y, None), (None, negative, host.hold(noise), key, *settings)
+
+    def linearize(self, host: Host, n: int, _: None, x: Any, *rest: Any) -> list[Step]:
+        return GATE.linearize(host, 2 * n, x, x, *rest)
 
 
-def rrelu_backward(grad_out: Any, x: Any, slopes: Slopes, noise: Any = None) -> Any:
-    """Return ``grad_out * noise``. The noise is made again, which is cheaper than storing it."""
-    backend = select(x)
-    x = backend.asarray(x, "x")
-    grad = gradient(backend, grad_out, x.shape)
-    dtype = native(x.dtype)
-    return _times_noise(backend, x, grad, dtype, slopes, noise) if dtype in INEXACT else None
+class Gate(Primitive):
+    """``v`` times the slope where ``x < 0``. ``x`` may also be that condition itself, as bool."""
+
+    name = "gate"
+    wrt = (0, 2)
+
+    def run(
+        self,
+        v: Data,
+        x: Data,
+        noise: Stretched | None,
+        key: Drawn | None,
+        lower: float,
+        upper: float,
+        sample: str,
+        offset: Count,
+    ) -> Any:
+        backend = select(x)
+        x, v = backend.asarray(x, "x"), backend.asarray(v, "v")
+        return _gate(backend, native(v.dtype), x, v, noise, key, (lower, upper, sample, offset))
+
+    def plan(self, v: Spec, *_: Any) -> Spec:
+        return v
+
+    def residuals(self, host: Host, y: Any, v: Any, x: Any, noise: Any, *rest: Any) -> Any:
+        return None if noise is None else host.hold(v), host.hold(x), host.hold(noise), *rest
+
+    def linearize(self, host: Host, n: int, v: Any, x: Any, noise: Any, *rest: Any) -> list[Step]:
+        if n == 0:
+            return [(self, None, x, noise, *rest)]
+        shape, dtype = host.spec(v)
+        negative = x if v is not x and host.spec(x).dtype == BOOL else x < 0
+        stretch = fitting(host.spec(noise), Spec(shape, fractional(dtype, "x", REALS)))
+        return [*stretch, (TIMES, host.xp.where(negative, v, 0))]
+
+    def transposed(self, host: Host, grad: Any, v: None, x: Any, *rest: Any) -> Any:
+        return host.bind(self, grad, x, *rest)
 
 
-def _times_noise(
+RRELU, GATE = RRelu(), Gate()
+
+
+def _gate(
     backend: Backend,
-    x: Array,
-    grad: Array | None,
     dtype: np.dtype,
-    slopes: Slopes,
+    x: Array,
+    v: Array | None,
     given: Any,
-    kept: Array | None = None,
+    key: Any,
+    settings: Any,
+    noise: Array | None = None,
+    negative: Array | None = None,
     out: Any = None,
 ) -> Any:
+    """Return ``v`` or ``x`` times the noise. Fill ``noise`` and ``negative``, if they are given."""
+    lower, upper, sample, offset = settings
+    divisor = sample == "divisor"
     if given is not None:
         given = backend.asarray(given, "noise")
         checked(given.dtype, "noise", REALS)
         if not broadcasts_to(given.shape, x.shape):
             raise ValueError(f"noise has shape {given.shape}; it must broadcast to x's, {x.shape}")
-    if slopes.key is None and dtype in HALVES:
-        rounded = float(dtype.type(slopes.lower))  # once, not by way of float32
-        slopes = Slopes(rounded, rounded)
+    if key is None:
+        mean = 2 / (1 / lower + 1 / upper) if divisor else (lower + upper) / 2
+        lower = upper = float(dtype.type(mean)) if dtype in HALVES else mean  # rounded once
+        divisor = False
+    elif type(key) is np.ndarray and not key.ndim:
+        key = int(key)
+    signs = None
+    if v is not None and x.dtype == BOOL:  # which must not be converted
+        signs, x, v = contiguous(backend, x, BOOL), v, None
 
-    def kernel(result: Array, x: Array, grad: Array | None, given: Array | None) -> None:
-        backend.rrelu(result, x, grad, given, slopes, kept)
+    def kernel(y: Array, x: Array, v: Array | None, given: Array | None) -> None:
+        if signs is not None:
+            x, v = signs, x
+        if type(key) is not np.ndarray:
+            backend.rrelu(
+                y, x, v, given, Slopes(lower, upper, divisor, key, offset), noise, negative
+            )
+            return
+        arrays = [a if a is None else a.reshape((key.size, -1)) for a in (y, x, v, noise) if y.size]
+        for i, own in enumerate(key.ravel().tolist() if y.size else ()):
+            y, x, v, used = (a if a is None else a[(slice(i, i + 1),)] for a in arrays)
+            backend.rrelu(y, x, v, None, Slopes(lower, upper, divisor, own, offset), used)
 
-    any_order = slopes.key is None and kept is None  # a drawn slope follows the C-order position
-    return elementwise(backend, kernel, dtype, (x, grad, given), out, any_order=any_order)
+    any_order = key is None and noise is None and signs is None  # a slope follows its position
+    return elementwise(backend, kernel, dtype, (x, v, given), out, any_order=any_order)

@@ -2,26 +2,33 @@
 
 from __future__ import annotations
 
+import math
+import sys
 from typing import Any
 
-from opslab.autodiff.rules import Pullback, differentiable_in
-from opslab.ops._put import Put
-from opslab.ops._take import Take
+from opslab._checks import axis_number, flag
+from opslab._dtypes import INEXACT
+from opslab.autodiff.linear import RESHAPE
+from opslab.autodiff.primitive import Host
+from opslab.autodiff.rules import operator
+from opslab.ops._put import PUT
+from opslab.ops._take import TAKE
 
 
-@differentiable_in("arr", "values")
+@operator("arr", "values")
 def put_along_axis(
+    host: Host,
     arr: Any,
     indices: Any,
     values: Any,
-    axis: int,
+    axis: int | None,
     reduce: str = "assign",
     include_self: bool = True,
     broadcast: bool = True,
     *,
     deterministic: bool = False,
     out: Any = None,
-) -> tuple[Any, Pullback]:
+) -> Any:
     r"""Send values to the cells that ``indices`` names along an axis, and reduce them there.
 
     In two dimensions, along axis 1:
@@ -52,15 +59,17 @@ def put_along_axis(
     values : array_like
         Converted to ``arr``'s dtype. It is an error if that would drop an imaginary part, or
         change a value on the way to an integer.
-    axis : int
-    reduce : {"assign", "add", "mul", "multiply", "mean", "amin", "amax"}
+    axis : int or None
+        None stands for the one axis of the flattened ``arr``.
+    reduce : {"assign", "add", "mul", "mean", "amin", "amax"}
+        ``"sum"`` means ``"add"``; ``"multiply"`` and ``"prod"`` mean ``"mul"``.
     include_self : bool
         Count the old value of a cell that gets something as a member.
     broadcast : bool
         Off the axis, stretch ``indices`` to ``arr``'s shape, and ``values`` to those indices. If
         False (PyTorch's rule), use the leading corners of ``arr`` and ``values`` instead.
     deterministic : bool
-        On a GPU, give the same bits on every run. The CPU always does.
+        Reduce strictly in C order, which gives the same bits on every device and in every run.
     out : array, optional
         Where to put the result. It may be or overlap an input; ``out=arr`` works in place.
 
@@ -83,14 +92,22 @@ def put_along_axis(
     >>> pullback([1.0])[2]
     array([8., 0.])
     """
-    put = Put(arr, indices, values, axis, reduce, include_self, broadcast, deterministic)
-    return put.forward(out), put.backward
+    arr, indices = host.array(arr, "arr"), host.beside(indices, arr, "indices")
+    if type(values) is int and not -(2**63) <= values < 2**64:
+        values = _huge_integer(values, host.spec(arr).dtype)
+    values = host.beside(values, arr, "values")
+    deterministic = flag(deterministic, "deterministic") or host.deterministic()
+    settings = reduce, include_self, broadcast, deterministic
+    if axis is not None and arr.shape and indices.shape:
+        return host.bind(PUT, arr, indices, values, axis, *settings, out=out)
+    y = host.bind(PUT, *_as_one_lane(host, arr, indices, axis), values, 0, *settings)
+    return host.bind(RESHAPE, y, tuple(arr.shape), out=out)
 
 
-@differentiable_in("arr")
+@operator("arr")
 def take_along_axis(
-    arr: Any, indices: Any, axis: int, broadcast: bool = True
-) -> tuple[Any, Pullback]:
+    host: Host, arr: Any, indices: Any, axis: int | None, broadcast: bool = True
+) -> Any:
     r"""Pick the elements that ``indices`` names along an axis.
 
     In two dimensions, along axis 1:
@@ -105,7 +122,8 @@ def take_along_axis(
         Numbers or bool.
     indices : integer array_like
         It has ``arr``'s rank, and any length along ``axis``. Indices lie in ``[-n, n)``.
-    axis : int
+    axis : int or None
+        None stands for the one axis of the flattened ``arr``.
     broadcast : bool
         Off the axis, stretch ``arr`` and ``indices`` against each other, as NumPy does. If False
         (PyTorch's rule), ``indices`` is no larger than ``arr``, whose leading corner is used.
@@ -127,5 +145,34 @@ def take_along_axis(
     array([[30, 10],
            [60, 40]])
     """
-    take = Take(arr, indices, axis, broadcast)
-    return take.forward(), lambda grad_out: (take.backward(grad_out),)
+    arr, indices = host.array(arr, "arr"), host.beside(indices, arr, "indices")
+    if axis is not None and arr.shape and indices.shape:
+        return host.bind(TAKE, arr, indices, axis, broadcast)
+    if axis is None and len(indices.shape) > 1:
+        indices = _flat(host, indices)
+    y = host.bind(TAKE, *_as_one_lane(host, arr, indices, axis), 0, broadcast)
+    return host.bind(RESHAPE, y, tuple(indices.shape))
+
+
+def _as_one_lane(host: Host, arr: Any, indices: Any, axis: int | None) -> tuple[Any, Any]:
+    """Flatten the arguments of a call with ``axis=None``, or with a 0-d array."""
+    if axis is not None:
+        axis_number(axis, "axis", max(len(arr.shape), 1))
+    if len(indices.shape) > 1 or (axis is not None and len(arr.shape) > 1):
+        raise ValueError(
+            f"indices has shape {tuple(indices.shape)}; it must have as many axes as arr, "
+            f"{tuple(arr.shape)}, or one axis with axis=None"
+        )
+    return _flat(host, arr), _flat(host, indices)
+
+
+def _huge_integer(value: int, dtype: Any) -> float:
+    if dtype not in INEXACT or abs(value) > sys.float_info.max:
+        raise ValueError(
+            f"values is an integer of {value.bit_length()} bits, too large for {dtype}"
+        )
+    return float(value)
+
+
+def _flat(host: Host, x: Any) -> Any:
+    return host.bind(RESHAPE, x, (math.prod(x.shape),))

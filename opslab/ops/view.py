@@ -9,15 +9,16 @@ from typing import Any
 import numpy as np
 
 from opslab._checks import integers
-from opslab._dtypes import INEXACT, bfloat16, native
-from opslab.autodiff.rules import Pullback, differentiable_in
+from opslab._dtypes import bfloat16
+from opslab.autodiff.linear import RESHAPE, Reshape
+from opslab.autodiff.primitive import Data, Host, Step
+from opslab.autodiff.rules import operator
 from opslab.backends import select
 from opslab.backends.protocol import Shape
-from opslab.ops._operands import contiguous, gradient
 
 
-@differentiable_in("x")
-def view(x: Any, shape_or_dtype: Any) -> tuple[Any, Pullback | None]:
+@operator("x")
+def view(host: Host, x: Any, shape_or_dtype: Any) -> Any:
     """Look at the same memory with another shape or dtype. Never copies.
 
     Two axes can merge only if ``stride[i] == shape[i + 1] * stride[i + 1]``, axes of length 1
@@ -50,26 +51,18 @@ def view(x: Any, shape_or_dtype: Any) -> tuple[Any, Pullback | None]:
     >>> hex(opslab.view(np.float32(1), "uint32"))
     '0x3f800000'
     """
-    backend = select(x)
-    x = backend.asarray(x, "x")
-    if isinstance(shape_or_dtype, (str, type, np.dtype)):
-        dtype = _plain_dtype(shape_or_dtype, x.dtype)
-        shape, strides = reinterpreted(x.shape, x.strides, x.dtype.itemsize, dtype.itemsize)
-        return backend.view(x, shape, strides, dtype), None
-    shape = infer_shape(x.size, shape_or_dtype)
-    strides = view_strides(x.shape, x.strides, x.dtype.itemsize, shape)
-
-    def pullback(grad_out: Any) -> tuple[Any]:
-        grad, dtype = gradient(backend, grad_out, shape), native(x.dtype)
-        if dtype not in INEXACT:
-            return (None,)
-        return (backend.export(contiguous(backend, grad, dtype).reshape(x.shape)),)
-
-    return backend.view(x, shape, strides, x.dtype), pullback
+    x = host.array(x, "x")
+    if not isinstance(shape_or_dtype, (str, type, np.dtype)):
+        return host.bind(VIEW, x, infer_shape(x.size, shape_or_dtype))
+    if host.watches(x):
+        raise TypeError("a view as another dtype reinterprets bytes, so it has no gradient")
+    dtype = _plain_dtype(shape_or_dtype, x.dtype)
+    shape, strides = reinterpreted(x.shape, x.strides, x.dtype.itemsize, dtype.itemsize)
+    return select(x).view(x, shape, strides, dtype)
 
 
-@differentiable_in("x")
-def view_as(x: Any, other: Any) -> tuple[Any, Pullback | None]:
+@operator("x")
+def view_as(host: Host, x: Any, other: Any) -> Any:
     """Look at ``x``'s memory in the shape of another array: ``view(x, other.shape)``.
 
     Parameters
@@ -89,8 +82,24 @@ def view_as(x: Any, other: Any) -> tuple[Any, Pullback | None]:
     >>> opslab.view_as(np.arange(6), np.empty((3, 2))).shape
     (3, 2)
     """
-    shape = other.shape if hasattr(other, "shape") else select(other).asarray(other, "other").shape
-    return vars(view)["rule"](x, tuple(shape))
+    x, other = host.array(x, "x"), other if hasattr(other, "shape") else host.array(other, "other")
+    return host.bind(VIEW, x, infer_shape(x.size, tuple(other.shape)))
+
+
+class View(Reshape):
+    """A reshape that refuses to copy. Its tangents and gradients may lie anyhow, so they may."""
+
+    name = "view"
+
+    def run(self, x: Data, shape: Shape, *, out: None = None) -> Any:
+        strides = view_strides(x.shape, x.strides, x.dtype.itemsize, shape)
+        return select(x).view(x, shape, strides, x.dtype)
+
+    def linearize(self, host: Host, n: int, *kept: Any) -> list[Step]:
+        return [(RESHAPE, *kept)]
+
+
+VIEW = View()
 
 
 def infer_shape(size: int, shape: Any) -> Shape:

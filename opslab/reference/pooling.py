@@ -100,49 +100,54 @@ def _pool(
     return np.moveaxis(pool(x, regions), last, axes)
 
 
-def fractional_max_pool2d(
-    x: ArrayLike,
-    output_size: Any = None,
-    kernel_size: Any = None,
-    random_u: Any = None,
-    return_mask: bool = False,
-    **options: Any,
-) -> Any:
-    """`max_pool` over two axes. `options` are those of `opslab.fractional_max_pool2d`."""
-    y, mask = _pool(max_pool, 2, x, output_size, kernel_size, random_u, **options)
-    return (y, mask) if return_mask else y
+def _fractional_max_pool(rank: int) -> Callable[..., Any]:
+    def pool(
+        x: ArrayLike,
+        output_size: Any = None,
+        kernel_size: Any = None,
+        random_u: Any = None,
+        return_mask: bool = False,
+        **options: Any,
+    ) -> Any:
+        """`max_pool`, with the arguments of its namesake in `opslab`."""
+        y, mask = _pool(max_pool, rank, x, output_size, kernel_size, random_u, **options)
+        return (y, mask) if return_mask else y
+
+    pool.__name__ = pool.__qualname__ = f"fractional_max_pool{rank}d"
+    return pool
 
 
-def fractional_max_pool3d(
-    x: ArrayLike,
-    output_size: Any = None,
-    kernel_size: Any = None,
-    random_u: Any = None,
-    return_mask: bool = False,
-    **options: Any,
-) -> Any:
-    """`max_pool` over three axes. `options` are those of `opslab.fractional_max_pool3d`."""
-    y, mask = _pool(max_pool, 3, x, output_size, kernel_size, random_u, **options)
-    return (y, mask) if return_mask else y
+def _fractional_avg_pool(rank: int) -> Callable[..., Array]:
+    def pool(
+        x: ArrayLike,
+        output_size: Any = None,
+        kernel_size: Any = None,
+        random_u: Any = None,
+        **options: Any,
+    ) -> Array:
+        """`avg_pool`, with the arguments of its namesake in `opslab`."""
+        return _pool(avg_pool, rank, x, output_size, kernel_size, random_u, **options)
+
+    pool.__name__ = pool.__qualname__ = f"fractional_avg_pool{rank}d"
+    return pool
 
 
-def fractional_avg_pool2d(
-    x: ArrayLike,
-    output_size: Any = None,
-    kernel_size: Any = None,
-    random_u: Any = None,
-    **options: Any,
-) -> Array:
-    """`avg_pool` over two axes. `options` are those of `opslab.fractional_avg_pool2d`."""
-    return _pool(avg_pool, 2, x, output_size, kernel_size, random_u, **options)
+fractional_max_pool1d, fractional_avg_pool1d = _fractional_max_pool(1), _fractional_avg_pool(1)
+fractional_max_pool2d, fractional_avg_pool2d = _fractional_max_pool(2), _fractional_avg_pool(2)
+fractional_max_pool3d, fractional_avg_pool3d = _fractional_max_pool(3), _fractional_avg_pool(3)
 
 
-def fractional_avg_pool3d(
-    x: ArrayLike,
-    output_size: Any = None,
-    kernel_size: Any = None,
-    random_u: Any = None,
-    **options: Any,
-) -> Array:
-    """`avg_pool` over three axes. `options` are those of `opslab.fractional_avg_pool3d`."""
-    return _pool(avg_pool, 3, x, output_size, kernel_size, random_u, **options)
+def max_unpool(y: ArrayLike, mask: ArrayLike, input_size: Any, *, axes: Any = None) -> Array:
+    """Write each maximum at its offset in a plane of zeros. The last write stays.
+
+    >>> max_unpool([9, 9], [1, 1], 3)
+    array([0, 9, 0])
+    """
+    size = tuple(np.atleast_1d(input_size))
+    last = tuple(range(-len(size), 0))
+    axes = last if axes is None else axes
+    y, mask = np.moveaxis(native(y), axes, last), np.moveaxis(native(mask), axes, last)
+    x = np.zeros(y.shape[: -len(size)] + size, y.dtype)
+    for cell in np.ndindex(y.shape):
+        x[cell[: -len(size)]].flat[mask[cell]] = y[cell]
+    return np.moveaxis(x, last, axes)

@@ -96,13 +96,17 @@ def pooling_regions(
     """
     rank, rng = len(input_size), np.random.default_rng(rng)
     if output_ratio is not None:
-        output_size = np.multiply(input_size, output_ratio).astype(int)
+        ratios = np.broadcast_to(output_ratio, rank).tolist()
+        output_size = [r and int(n * r) for n, r in zip(input_size, ratios, strict=True)]
     if random_u is None and sequence == "pseudorandom":
         random_u = rng.random((*planes, rank))
     planes = planes or np.shape(random_u)[:-1]
     u = np.broadcast_to(random_u, (*planes, rank))
 
-    def windows(n: int, m: int, k: int | None, u: float) -> tuple[Array, Array]:
+    def windows(n: int, m: int | None, k: int | None, u: float) -> tuple[Array, Array]:
+        if m is None:  # the axis is left alone, though a shuffle still takes its turn
+            edges = random_edges(n, n, rng) if sequence == "random" else np.arange(n + 1)
+            return edges[:-1], edges[1:]
         if k:
             starts = kernel_starts(n, m, k, u)
             starts = make_legal(starts, n - k) if m > 1 else starts
@@ -114,8 +118,8 @@ def pooling_regions(
     outputs, kernels = (np.broadcast_to(size, rank).tolist() for size in (output_size, kernel_size))
     starts, stops = [], []
     for axis, n in enumerate(input_size):
-        m = outputs[axis] or n
-        start, stop = np.empty((2, *planes, m), np.int64)
+        m = outputs[axis]
+        start, stop = np.empty((2, *planes, m or n), np.int64)
         for plane in np.ndindex(planes):
             start[plane], stop[plane] = windows(int(n), m, kernels[axis], u[*plane, axis])
         starts.append(start)

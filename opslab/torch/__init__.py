@@ -10,27 +10,48 @@ except ModuleNotFoundError as error:
     error.add_note("opslab.torch needs PyTorch: pip install torch")
     raise
 
-from opslab.torch.elementwise import exp, expm1, rrelu
-from opslab.torch.layers import FractionalMaxPool2D, FractionalMaxPool3D, RReLU
-from opslab.torch.pooling import (
+from opslab.torch.functions import (
+    exp,
+    expm1,
+    fractional_avg_pool1d,
     fractional_avg_pool2d,
     fractional_avg_pool3d,
+    fractional_max_pool1d,
     fractional_max_pool2d,
     fractional_max_pool3d,
+    max_unpool,
+    put_along_axis,
+    rrelu,
+    take_along_axis,
 )
-from opslab.torch.scatter import put_along_axis, take_along_axis
+from opslab.torch.layers import (
+    FractionalAvgPool1D,
+    FractionalAvgPool2D,
+    FractionalAvgPool3D,
+    FractionalMaxPool1D,
+    FractionalMaxPool2D,
+    FractionalMaxPool3D,
+    RReLU,
+)
 from opslab.torch.views import view, view_as
 
 __all__ = [
+    "FractionalAvgPool1D",
+    "FractionalAvgPool2D",
+    "FractionalAvgPool3D",
+    "FractionalMaxPool1D",
     "FractionalMaxPool2D",
     "FractionalMaxPool3D",
     "RReLU",
     "exp",
     "expm1",
+    "fractional_avg_pool1d",
     "fractional_avg_pool2d",
     "fractional_avg_pool3d",
+    "fractional_max_pool1d",
     "fractional_max_pool2d",
     "fractional_max_pool3d",
+    "max_unpool",
     "put_along_axis",
     "rrelu",
     "take_along_axis",

@@ -1,46 +1,83 @@
 """The layers of `opslab.nn` as PyTorch modules."""
 
-from typing import Any
+import inspect
+from typing import Any, ClassVar
 
 import numpy as np
+import torch
 from torch import Tensor, nn
 
 import opslab.nn
+from opslab._checks import flag
 from opslab._rng import RngLike
-from opslab.ops.regions import Regions
+from opslab.torch._generator_state import load_state, state_of
+from opslab.torch._host import call
 from opslab.torch._memory import array
-from opslab.torch._random import checked
-from opslab.torch.elementwise import rrelu
-from opslab.torch.pooling import fractional_max_pool2d, fractional_max_pool3d
+from opslab.torch.functions import keyword_only
+
+_STATE = "rng_state"
 
 
 class _Module(nn.Module):
     """Takes its checked settings, as attributes, and its generator from an opslab layer."""
 
-    def __init__(self, layer: opslab.nn.Layer) -> None:
-        super().__init__()
-        self._kind, self._names = type(layer), (*layer._names, "rng")
-        for name in self._names:
-            setattr(self, name, _plain(getattr(layer, name)))
+    _layer: ClassVar[type[opslab.nn.Layer]]
+    rng: RngLike
 
-    def _settings(self) -> dict[str, Any]:
+    def __init__(self, rng: RngLike, **settings: Any) -> None:
+        super().__init__()
+        pytorchs = isinstance(rng, torch.Generator)
+        settings = {name: _plain(value) for name, value in settings.items()}
+        layer = self._layer(rng=None if pytorchs else rng, **settings)
+        self._names = (*layer._names, "rng")
+        for name in layer._names:
+            setattr(self, name, getattr(layer, name))
+        self.rng = rng if pytorchs else layer.rng
+
+    def forward(self, x: Tensor) -> Any:
+        if isinstance(x, torch.fx.Proxy) and (path := x.tracer.path_of_module(self)):
+            return x.tracer.create_proxy("call_module", path, (x,), {})  # like PyTorch's own layers
+        return call(self._layer.operator, x, **self._arguments(x))
+
+    def _arguments(self, x: Tensor) -> dict[str, Any]:
         return {name: getattr(self, name) for name in self._names}
 
     def __repr__(self) -> str:
-        return f"opslab.torch.{self._kind(**self._settings())!r}"
+        settings = {name: getattr(self, name) for name in self._names if name != "rng"}
+        return f"opslab.torch.{self._layer(rng=None, **settings)!r}"
+
+    def _save_to_state_dict(self, destination: Any, prefix: str, keep_vars: bool) -> None:
+        super()._save_to_state_dict(destination, prefix, keep_vars)
+        if self.rng is not None:
+            destination[prefix + _STATE] = state_of(self.rng)
+
+    def _load_from_state_dict(self, state_dict: Any, prefix: str, *args: Any) -> None:
+        # The entry is optional both ways, so that weights move between seeded and unseeded models.
+        state = state_dict.pop(prefix + _STATE, None)
+        if state is not None and self.rng is not None:
+            load_state(self.rng, state, prefix + _STATE)
+        super()._load_from_state_dict(state_dict, prefix, *args)
+
+    def __prepare_scriptable__(self) -> None:
+        raise NotImplementedError(
+            "torch.jit.script cannot compile opslab's layers; use torch.export or torch.compile"
+        )
 
 
 def _plain(setting: Any) -> Any:
     """Turn NumPy numbers into Python's: a compiler takes the first for data, not for constants."""
     if isinstance(setting, (tuple, list)):
         return tuple(map(_plain, setting))
+    if isinstance(setting, Tensor):
+        setting = array(setting.cpu())
     return setting.tolist() if isinstance(setting, (np.generic, np.ndarray)) else setting
 
 
 class RReLU(_Module):
     """`opslab.nn.RReLU` as a module: :math:`y = ax` where :math:`x < 0`, and :math:`x` elsewhere.
 
-    With no ``rng`` its slopes follow ``torch.manual_seed``.
+    With no ``rng`` its slopes follow ``torch.manual_seed``. With ``inplace`` it overwrites its
+    input, as ``torch.nn.RReLU`` does.
 
     Examples
     --------
@@ -49,56 +86,53 @@ class RReLU(_Module):
     tensor([-1.,  2.])
     """
 
+    _layer = opslab.nn.RReLU
+    inplace = False
+
     def __init__(
         self,
         lower: float = 1 / 8,
         upper: float = 1 / 3,
+        inplace: bool = False,
         *,
         sample: str = "slope",
         rng: RngLike = None,
     ) -> None:
-        super().__init__(opslab.nn.RReLU(lower, upper, sample=sample, rng=checked(rng)))
+        super().__init__(rng, lower=lower, upper=upper, sample=sample)
+        self.inplace = flag(inplace, "inplace")
 
-    def forward(self, x: Tensor) -> Tensor:
-        return rrelu(x, training=self.training, **self._settings())
-
-
-class _FractionalMaxPool(_Module):
-    _layer: type[opslab.nn.Layer]
-
-    def __init__(
-        self,
-        *,
-        output_size: Any = None,
-        kernel_size: Any = None,
-        random_u: Any = None,
-        return_mask: bool = False,
-        output_ratio: Any = None,
-        sequence: str = "pseudorandom",
-        overlapping: bool = False,
-        per_plane: bool = False,
-        rng: RngLike = None,
-        regions: Regions | None = None,
-        axes: Any = None,
-    ) -> None:
-        super().__init__(
-            self._layer(
-                output_size=output_size,
-                kernel_size=kernel_size,
-                random_u=array(random_u.cpu()) if isinstance(random_u, Tensor) else random_u,
-                return_mask=return_mask,
-                output_ratio=output_ratio,
-                sequence=sequence,
-                overlapping=overlapping,
-                per_plane=per_plane,
-                rng=checked(rng),
-                regions=regions,
-                axes=axes,
-            )
-        )
+    def _arguments(self, x: Tensor) -> dict[str, Any]:
+        mode = {"training": self.training, "out": x if self.inplace else None}
+        return {**super()._arguments(x), **mode}
 
 
-class FractionalMaxPool2D(_FractionalMaxPool):
+class _FractionalPool(_Module):
+    """Takes its layer's arguments, by keyword."""
+
+    def __init_subclass__(cls) -> None:
+        if "_layer" in vars(cls):
+            parameters = list(inspect.signature(cls._layer).parameters.values())
+            cls.__signature__ = inspect.Signature(keyword_only(parameters))
+
+    def __init__(self, *, rng: RngLike = None, **settings: Any) -> None:
+        super().__init__(rng, **settings)
+
+
+class FractionalMaxPool1D(_FractionalPool):
+    r"""`opslab.nn.FractionalMaxPool1D` as a module: :math:`y_j = \max_{i \in R_j} x_i`.
+
+    It is used like `FractionalMaxPool2D`.
+
+    Examples
+    --------
+    >>> FractionalMaxPool1D(output_ratio=0.7)(torch.ones(8, 3, 10)).shape
+    torch.Size([8, 3, 7])
+    """
+
+    _layer = opslab.nn.FractionalMaxPool1D
+
+
+class FractionalMaxPool2D(_FractionalPool):
     r"""`opslab.nn.FractionalMaxPool2D` as a module: :math:`y_j = \max_{i \in R_j} x_i`.
 
     Its arguments are keyword-only. With no ``rng`` its regions follow ``torch.manual_seed``. It
@@ -106,30 +140,70 @@ class FractionalMaxPool2D(_FractionalMaxPool):
 
     Examples
     --------
-    >>> import torch
-    >>> FractionalMaxPool2D(output_ratio=0.7, overlapping=True)(torch.ones(8, 3, 10, 10)).shape
+    >>> FractionalMaxPool2D(output_ratio=0.7)(torch.ones(8, 3, 10, 10)).shape
     torch.Size([8, 3, 7, 7])
     """
 
     _layer = opslab.nn.FractionalMaxPool2D
 
-    def forward(self, x: Tensor) -> Any:
-        return fractional_max_pool2d(x, **self._settings())
 
-
-class FractionalMaxPool3D(_FractionalMaxPool):
+class FractionalMaxPool3D(_FractionalPool):
     r"""`opslab.nn.FractionalMaxPool3D` as a module: :math:`y_j = \max_{i \in R_j} x_i`.
 
-    It is `FractionalMaxPool2D` with three pooled axes.
+    It is used like `FractionalMaxPool2D`.
 
     Examples
     --------
-    >>> import torch
-    >>> FractionalMaxPool3D(output_size=3, kernel_size=2)(torch.ones(2, 4, 5, 6)).shape
-    torch.Size([2, 3, 3, 3])
+    >>> FractionalMaxPool3D(output_ratio=0.7)(torch.ones(8, 3, 10, 10, 10)).shape
+    torch.Size([8, 3, 7, 7, 7])
     """
 
     _layer = opslab.nn.FractionalMaxPool3D
 
-    def forward(self, x: Tensor) -> Any:
-        return fractional_max_pool3d(x, **self._settings())
+
+class FractionalAvgPool1D(_FractionalPool):
+    r"""`opslab.nn.FractionalAvgPool1D` as a module.
+
+    It computes :math:`y_j = \operatorname{mean}_{i \in R_j} x_i`.
+
+    It is used like `FractionalMaxPool2D`.
+
+    Examples
+    --------
+    >>> FractionalAvgPool1D(output_ratio=0.7)(torch.ones(8, 3, 10)).shape
+    torch.Size([8, 3, 7])
+    """
+
+    _layer = opslab.nn.FractionalAvgPool1D
+
+
+class FractionalAvgPool2D(_FractionalPool):
+    r"""`opslab.nn.FractionalAvgPool2D` as a module.
+
+    It computes :math:`y_j = \operatorname{mean}_{i \in R_j} x_i`.
+
+    It is used like `FractionalMaxPool2D`.
+
+    Examples
+    --------
+    >>> FractionalAvgPool2D(output_ratio=0.7)(torch.ones(8, 3, 10, 10)).shape
+    torch.Size([8, 3, 7, 7])
+    """
+
+    _layer = opslab.nn.FractionalAvgPool2D
+
+
+class FractionalAvgPool3D(_FractionalPool):
+    r"""`opslab.nn.FractionalAvgPool3D` as a module.
+
+    It computes :math:`y_j = \operatorname{mean}_{i \in R_j} x_i`.
+
+    It is used like `FractionalMaxPool2D`.
+
+    Examples
+    --------
+    >>> FractionalAvgPool3D(output_ratio=0.7)(torch.ones(8, 3, 10, 10, 10)).shape
+    torch.Size([8, 3, 7, 7, 7])
+    """
+
+    _layer = opslab.nn.FractionalAvgPool3D

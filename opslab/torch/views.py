@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 
 from opslab.ops.view import infer_shape, reinterpreted, view_strides
-from opslab.torch._autograd import is_traced
+from opslab.torch._host import is_traced
 from opslab.torch._memory import TORCH_DTYPES, require_tensor
 
 
@@ -23,6 +23,8 @@ def view(x: Tensor, shape_or_dtype: Any) -> Tensor:
     >>> view(torch.ones(1, dtype=torch.bfloat16), "uint8")
     tensor([128,  63], dtype=torch.uint8)
     """
+    if isinstance(x, torch.fx.Proxy):
+        return x.tracer.create_proxy("call_function", view, (x, shape_or_dtype), {})
     require_tensor(x, "x")
     is_dtype = isinstance(shape_or_dtype, (torch.dtype, str, type, np.dtype))
     target = _torch_dtype(shape_or_dtype) if is_dtype else shape_or_dtype
@@ -45,7 +47,7 @@ def view_as(x: Tensor, other: Any) -> Tensor:
     >>> view_as(torch.arange(6), torch.empty(3, 2)).shape
     torch.Size([3, 2])
     """
-    return view(x, tuple(other.shape if hasattr(other, "shape") else np.shape(other)))
+    return view(x, other.shape if hasattr(other, "shape") else np.shape(other))
 
 
 @torch.compiler.assume_constant_result

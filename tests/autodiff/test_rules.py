@@ -54,8 +54,7 @@ X = np.ones(3)
 @pytest.mark.parametrize(
     ("call", "error", "message"),
     [
-        (lambda: vjp(np.sin, X), TypeError, "no backward rule"),
-        (lambda: vjp(opslab.nn.RReLU, X), TypeError, "no backward rule"),
+        (lambda: vjp(opslab.nn.RReLU, X), TypeError, "pass an instance"),
         (lambda: vjp(opslab.exp, X, out=X), ValueError, "out="),
         (lambda: vjp(opslab.exp, x=X), ValueError, "by position"),
         (lambda: vjp(opslab.put_along_axis, X, [0], values=1.0, axis=0), ValueError, "values"),
@@ -75,5 +74,49 @@ def test_misuse_is_explained(call, error, message):
 
 def test_a_wrapper_does_not_inherit_the_rule_of_what_it_wraps():
     doubled = functools.wraps(opslab.exp)(lambda x: 2 * opslab.exp(x))
-    with pytest.raises(TypeError, match="no backward rule"):
-        opslab.vjp(doubled, np.ones(2))
+    assert vjp(doubled, np.zeros(2))[1](np.ones(2))[0].tolist() == [2, 2]
+
+
+def test_nor_does_a_layer_that_computes_something_else():
+    class Doubled(opslab.nn.RReLU):
+        def __call__(self, x):
+            return 2 * super().__call__(x)
+
+    assert vjp(Doubled(0.5, 0.5), -X)[1](X)[0].tolist() == [1, 1, 1]
+
+
+def edited_calls(size):
+    rng = np.random.default_rng(0)
+    x, values = rng.standard_normal((2, 3, size))
+    indices, noise = rng.integers(-size, size, x.shape), rng.random(size)
+    yield opslab.rrelu, (x,), {"rng": 0}
+    yield opslab.rrelu, (x.T,), {"training": False}
+    yield opslab.rrelu, (x,), {"noise": noise, "return_noise": True}
+    yield opslab.exp, (x,), {}
+    yield opslab.expm1, (x[:, ::2],), {}
+    yield opslab.fractional_max_pool2d, (x, (2, size // 2), None, 0.4, True), {}
+    yield opslab.take_along_axis, (x, indices, 1), {}
+    yield opslab.take_along_axis, (x, np.broadcast_to(indices[0], x.shape), 1), {}
+    yield opslab.max_unpool, (x, indices % size, size), {}
+    for reduce in "assign", "add", "mul", "mean", "amax":
+        yield opslab.put_along_axis, (x, indices, values, 1, reduce), {}
+    yield differentiable(lambda x: (y := np.exp(x), lambda g: (g * y * x,))), (x,), {}
+    yield (lambda x: np.exp(opslab.take_along_axis(x * noise, indices, 1)) * x), (x,), {}
+
+
+@pytest.mark.parametrize("size", [6, 5000])
+@pytest.mark.parametrize("number", range(16))
+def test_no_later_edit_changes_a_gradient(number, size):
+    f, args, kwargs = list(edited_calls(size))[number]
+    out, pullback = vjp(f, *args, **kwargs)
+    outputs = out if isinstance(out, tuple) else (out,)
+    g = np.cos(np.arange(outputs[0].size)).reshape(outputs[0].shape)
+    first = pullback(g)
+    due = [None if grad is None else grad.copy() for grad in first]
+    assert not any(np.shares_memory(grad, g) for grad in first if grad is not None)
+
+    captured = [cell.cell_contents for cell in f.__closure__ or ()]
+    for array in *args, *kwargs.values(), *outputs, *captured, *first:
+        if isinstance(array, np.ndarray):
+            (array if array.flags.writeable else array.base)[...] = 1
+    np.testing.assert_equal(list(pullback(g)), due)

@@ -7,7 +7,7 @@ import opslab
 from tests.bridge.calls import CALLS, assert_equal, operands, outputs, torch, with_gradients
 from tests.bridge.test_training import images, network
 
-bridge = opslab.torch
+bridge, checkpoint = opslab.torch, torch.utils.checkpoint.checkpoint
 pytestmark = [pytest.mark.slow, pytest.mark.filterwarnings("ignore:dynamo_pgo|.*torch.jit.script")]
 
 
@@ -62,11 +62,13 @@ def test_opcheck_accepts_every_op_that_a_call_uses(name):
     x, values, indices = operands()
     with Recorder():
         with_gradients(CALLS[name](bridge, x, values, indices), x, values)
-    assert any("backward" in op.name() for op, _ in seen)
+    assert len(seen) > 1
     for op, args in seen:
-        if "backward" in op.name():
-            args = [arg.detach() if torch.is_tensor(arg) else arg for arg in args]
-        torch.library.opcheck(op, args)
+        args = [
+            x.detach().requires_grad_(x.requires_grad) if torch.is_tensor(x) else x for x in args
+        ]
+        checks = "test_schema", "test_faketensor"  # the compile tests cover the rest
+        torch.library.opcheck(op, args, test_utils=checks)
 
 
 @pytest.mark.parametrize("backend", ["aot_eager", "inductor"])
@@ -116,24 +118,95 @@ def test_layers_built_from_numpy_numbers_compile(ratio):
     assert_equal(compiled(layer)(images()), layer(images()))
 
 
-def test_a_checkpoint_inside_a_graph_replays_the_draws():
-    from torch.utils.checkpoint import checkpoint
+def squared(rng):
+    layers = bridge.RReLU(rng=rng), bridge.FractionalMaxPool2D(output_size=9, rng=rng)
+    return lambda x: layers[1](layers[0](x) ** 2)
 
-    def squared(x):
-        return bridge.fractional_max_pool2d(bridge.rrelu(x, training=True), output_size=9) ** 2
 
-    x = images().requires_grad_()
-    y = compiled(lambda x: checkpoint(squared, x, use_reentrant=False))(x).sum()
+def assert_one_draw_served_both_passes(run):
+    x = -images().abs().requires_grad_()
+    y = run(x).sum()
     torch.testing.assert_close((torch.autograd.grad(y, x)[0] * x).sum(), 2 * y)  # Euler's identity
 
 
-def test_errors_and_second_derivatives_still_raise():
+def checkpointed(function):
+    return lambda x: checkpoint(function, x, use_reentrant=False)
+
+
+@pytest.mark.parametrize(
+    "nested",
+    [lambda f: compiled(checkpointed(f)), lambda f: checkpointed(compiled(f))],
+    ids=["inside a graph", "around a graph"],
+)
+def test_a_checkpoint_replays_the_draws_or_refuses(nested):
+    assert_one_draw_served_both_passes(nested(squared(None)))
+    pool = bridge.FractionalMaxPool2D(output_size=9, rng=2)
+    with pytest.raises(RuntimeError, match="cannot replay"):
+        assert_one_draw_served_both_passes(nested(lambda x: pool(x) ** 2))
+
+
+@pytest.mark.parametrize("backend", ["aot_eager", "inductor"])
+@pytest.mark.parametrize("rng", [None, 2])
+def test_a_memory_budget_never_draws_again(rng, backend):
+    with torch._functorch.config.patch(activation_memory_budget=0.5):
+        assert_one_draw_served_both_passes(compiled(squared(rng), backend))
+    torch.compiler.reset()
+    with (
+        torch._functorch.config.patch(activation_memory_budget=0),
+        pytest.raises(RuntimeError, match="activation_memory_budget"),
+    ):
+        assert_one_draw_served_both_passes(compiled(squared(rng), backend))
+
+
+def test_per_sample_gradients_compile():
+    def loss(x):
+        return (
+            bridge.fractional_max_pool2d(bridge.rrelu(x, training=True), output_size=9)
+            .square()
+            .sum()
+        )
+
+    x = images()
+    grads, losses = compiled(torch.vmap(torch.func.grad_and_value(loss), randomness="different"))(x)
+    torch.testing.assert_close((grads * x).sum((1, 2, 3)), 2 * losses)
+
+
+def test_a_pytorch_generator_advances_as_in_eager_mode():
+    x = images()
+    model, twin = (network(torch.Generator().manual_seed(0)) for _ in range(2))
+    run = compiled(model)
+    assert_equal([run(x), run(x)], [twin(x), twin(x)])
+
+
+def test_a_record_sees_compiled_code_or_is_refused():
+    x, model = images(), network()
+    loose, whole = torch.compile(model, backend="aot_eager"), torch.export.export(model, (x,))
+    loose(x)
+    with opslab.record() as draws:
+        y = loose(x)
+        with pytest.raises(RuntimeError, match="cannot see"):
+            whole.module()(x)
+    assert [draw.module for draw in draws] == ["1", "2", "4"]
+    with opslab.replay(draws):
+        assert_equal(model(x), y)
+    torch.compiler.reset()
+    with opslab.record(), pytest.raises(Exception, match="record or replay is open"):
+        compiled(model)(x)
+
+
+def test_errors_still_raise():
     with pytest.raises(IndexError, match="is 9"):
         compiled(bridge.take_along_axis)(torch.ones(3), torch.tensor([9]), 0)
-    x = torch.ones(3, requires_grad=True)
-    (grad,) = torch.autograd.grad(compiled(bridge.exp, "eager")(x).sum(), x, create_graph=True)
-    with pytest.raises(NotImplementedError, match="second derivative"):
-        grad.sum().backward()
+
+
+def test_a_program_exported_without_gradients_has_them_all():
+    layer, x = (
+        bridge.FractionalMaxPool2D(output_size=3, random_u=0.4),
+        images().double()[..., :5, :5],
+    )
+    program = torch.export.export(layer, (x,)).module()
+    assert torch.autograd.gradcheck(program, x.requires_grad_(), check_forward_ad=True)
+    assert torch.autograd.gradgradcheck(lambda x: program(x).sin(), x)
 
 
 def test_an_exported_network_keeps_its_draws():

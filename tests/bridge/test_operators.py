@@ -18,8 +18,6 @@ from tests.bridge.calls import (
 )
 
 bridge = opslab.torch
-REAL_AND_COMPLEX = [(name, torch.float64) for name in CALLS]
-REAL_AND_COMPLEX += [(name, torch.complex128) for name in COMPLEX_CALLS]
 
 
 def to_numpy(tensor):
@@ -37,14 +35,6 @@ def test_results_equal_opslabs_in_every_dtype(name):
         expected = outputs(CALLS[name](opslab, *map(to_numpy, tensors)))
         for got, want in zip(outputs(CALLS[name](bridge, *tensors)), expected, strict=True):
             np.testing.assert_array_equal(to_numpy(got), want, strict=True)
-
-
-@pytest.mark.parametrize(("name", "dtype"), REAL_AND_COMPLEX, ids=str)
-def test_pytorchs_gradcheck_passes(name, dtype):
-    def call(*tensors):
-        return outputs(CALLS[name](bridge, *tensors))[0]
-
-    assert torch.autograd.gradcheck(call, operands(dtype), fast_mode=True, rtol=1e-6, atol=1e-8)
 
 
 @pytest.mark.parametrize("name", ["rrelu", "max", "avg regions", "add", "take", "exp"])
@@ -108,37 +98,6 @@ def test_scalars_and_empty_tensors(shape, dtype):
     assert_equal(x.grad, torch.ones_like(x))
 
 
-@pytest.mark.parametrize("name", [name for name in CALLS if "view" not in name])
-def test_a_second_derivative_raises(name):
-    x, values, indices = operands()
-    y = outputs(CALLS[name](bridge, x, values, indices))[0]
-    (grad,) = torch.autograd.grad(y.square().sum(), x, create_graph=True)
-    with pytest.raises(NotImplementedError, match="second derivative"):
-        (grad.sum() + x.sum()).backward()
-
-
-def test_a_hessian_is_never_silently_zero():
-    with pytest.raises(NotImplementedError, match="second derivative"):
-        torch.autograd.functional.hessian(lambda x: bridge.exp(x).sum(), torch.ones(2))
-
-
-@pytest.mark.filterwarnings("ignore:.*torch.jit.script.*")
-@pytest.mark.parametrize("kind", [torch.Tensor, type("Subclass", (torch.Tensor,), {})])
-def test_forward_mode_is_never_silently_zero(kind):
-    with torch.autograd.forward_ad.dual_level():
-        dual = torch.autograd.forward_ad.make_dual(torch.ones(2).as_subclass(kind), torch.ones(2))
-        with pytest.raises(NotImplementedError, match="jvp"):
-            bridge.exp(dual)
-
-
-@pytest.mark.filterwarnings("ignore:.*torch.jit.trace.*", "ignore::torch.jit.TracerWarning")
-def test_a_call_with_no_gradient_is_still_seen_by_traces_and_transforms():
-    traced = torch.jit.trace(lambda x: bridge.exp(x), torch.ones(2), check_trace=False)
-    assert traced(torch.zeros(2)).tolist() == [1, 1]
-    with pytest.raises(RuntimeError, match="functorch"):
-        torch.vmap(bridge.exp)(torch.ones(2, 3))
-
-
 def test_max_pooling_is_exact_and_leaves_the_mode_alone_while_subnormals_are_flushed():
     steps = np.random.default_rng(0).integers(1, 99, (20, 30, 30), np.int32)
     due = opslab.fractional_max_pool2d(steps, 20, 2, 0.4)
@@ -154,15 +113,52 @@ def test_max_pooling_is_exact_and_leaves_the_mode_alone_while_subnormals_are_flu
     assert not flushed.view(np.int32).any()
 
 
-def test_noise_gets_no_silent_zero_gradient():
-    x, noise = -torch.ones(3, requires_grad=True), torch.full((3,), 0.5, requires_grad=True)
-    with pytest.raises(NotImplementedError, match="noise"):
-        bridge.rrelu(x, training=True, noise=noise)
-    with torch.no_grad():
-        assert_equal(bridge.rrelu(x, training=True, noise=noise), -noise)
+def test_the_returned_noise_has_a_gradient_only_for_the_given_slopes():
+    x = torch.tensor([-1.0, 2.0], requires_grad=True)
     assert not bridge.rrelu(x, training=True, return_noise=True)[1].requires_grad
-    with pytest.raises(NotImplementedError, match="settings"):
-        bridge.rrelu(x, noise[0], 1.0, training=False).sum().backward()
+    noise = torch.full((2,), 0.5, requires_grad=True)
+    bridge.rrelu(x, training=True, noise=noise, return_noise=True)[1].sum().backward()
+    assert noise.grad.tolist() == [1, 0]
+    with pytest.raises(TypeError, match="lower is a setting"):
+        bridge.rrelu(x, noise[0], 1.0, training=False)
+
+
+@pytest.mark.parametrize("name", CALLS)
+def test_inputs_can_still_be_resized(name):
+    x, values, indices = operands()
+    with_gradients(CALLS[name](bridge, x, values, indices), x, values)
+    assert all(t.untyped_storage().resizable() for t in (x, values, indices))
+
+
+def test_operands_that_are_no_tensors_are_taken_as_numpy_takes_them_and_copied():
+    x = torch.tensor([1.0, -2.0, 3.0], dtype=torch.float64, requires_grad=True)
+    indices, values = np.array([2, 0, 0], ">u2")[::-1], np.array([4, 5, 6], ml_dtypes.bfloat16)
+    y = bridge.put_along_axis(
+        bridge.rrelu(x, training=True, noise=values), indices, values, 0, "mul"
+    )
+    indices[:], values[:] = 1, 0
+    y.sum().backward()
+    assert (y.tolist(), x.grad.tolist()) == ([20, -10, 18], [20, 5, 6])
+    wide = bridge.put_along_axis(torch.zeros(2, dtype=torch.uint64), [0, 1], [2**63 + 12345, 7], 0)
+    assert wide.tolist() == [2**63 + 12345, 7]
+
+
+IN_PLACE = {
+    "rrelu": lambda x, **out: bridge.rrelu(x, 0, 0.5, training=True, rng=0, **out),
+    "rrelu to zero": lambda x, **out: bridge.rrelu(x, 0, 0, training=False, **out),
+    "exp": bridge.exp,
+    "add": lambda x, **out: bridge.put_along_axis(x, [0, 0, 1], x, 0, "add", **out),
+    "mul": lambda x, **out: bridge.put_along_axis(x, [0, 0, 1], x, None, "mul", **out),
+    "layer": lambda x, out=None: bridge.RReLU(inplace=out is x, rng=0)(x),
+}
+
+
+@pytest.mark.parametrize("name", IN_PLACE)
+def test_a_call_in_place_has_the_same_gradient(name):
+    leaf = torch.tensor([-1.5, 2.0, -3.0], requires_grad=True)
+    x = leaf.clone()
+    assert IN_PLACE[name](x, out=x) is x
+    assert_equal(with_gradients(x, leaf), with_gradients(IN_PLACE[name](leaf), leaf))
 
 
 @pytest.mark.parametrize("dtype", [torch.bfloat16, torch.float32], ids=str)
@@ -205,7 +201,6 @@ X = torch.ones(2, 3)
         (lambda: bridge.FractionalMaxPool2D(2, output_size=1), TypeError, "positional"),
         (lambda: bridge.fractional_avg_pool2d(X, output_size=0), ValueError, "output_size"),
         (lambda: bridge.take_along_axis(X, torch.tensor([[9]]), 1), IndexError, "is 9"),
-        (lambda: bridge.RReLU(rng=torch.Generator()), TypeError, "NumPy Generator"),
         (lambda: bridge.exp(np.ones(2)), TypeError, "torch.Tensor"),
         (lambda: bridge.exp(X.to(torch.float8_e5m2)), TypeError, "float8"),
         (lambda: bridge.exp(X.to_sparse()), TypeError, "to_dense"),
@@ -224,7 +219,8 @@ def test_bad_calls_are_explained(call, error, message):
 def test_signatures_are_opslabs(name):
     def defaults(function):
         parameters = inspect.signature(function).parameters.values()
-        return [(p.name, None if p.name == "training" else p.default) for p in parameters]
+        shared = [p for p in parameters if p.name != "inplace"]
+        return [(p.name, None if p.name == "training" else p.default) for p in shared]
 
     original = getattr(opslab.nn, name, None) or getattr(opslab, name)
     assert defaults(getattr(bridge, name)) == defaults(original)

@@ -84,6 +84,106 @@ def test_they_stand_in_for_pytorchs_own():
     assert not ours.state_dict()
 
 
+def pytorchs(seed):
+    return torch.Generator().manual_seed(seed)
+
+
+@pytest.mark.parametrize(
+    "kind", [int, pytorchs, np.random.MT19937, np.random.Philox, np.random.SFC64]
+)
+def test_a_resumed_run_goes_on_with_the_same_draws(kind, tmp_path):
+    model, resumed, x = network(kind(0)), network(kind(0)), images()
+    model(x)
+    torch.save(model.state_dict(), tmp_path / "state.pt")
+    resumed.load_state_dict(torch.load(tmp_path / "state.pt", weights_only=True))
+    assert_equal(resumed(x), model(x))
+    network().load_state_dict(model.state_dict())
+    model.load_state_dict(network().state_dict())
+
+
+def test_a_state_of_another_generator_is_refused():
+    with pytest.raises(ValueError, match=r"1\.rng_state is the state of another kind"):
+        network(0).load_state_dict(network(pytorchs(0)).state_dict())
+
+
+def test_a_pytorch_generator_draws_as_the_default_one_and_leaves_that_alone():
+    x, model, default = images(), network(pytorchs(5)), network()
+    torch.manual_seed(5)
+    assert_equal([model(x), model(x)], [default(x), default(x)])
+
+
+def test_fx_traces_layers_and_functions():
+    class Model(nn.Module):
+        def __init__(self):
+            super().__init__()
+            self.body = network(rng=0)
+
+        def forward(self, x):
+            y = bridge.fractional_avg_pool2d(bridge.expm1(self.body(x)), output_size=2, rng=1)
+            return bridge.view_as(bridge.view(y, -1), y)
+
+    x, model, traced = images(), Model(), torch.fx.symbolic_trace(Model())
+    assert_equal(traced(x), model(x))
+    assert_equal(traced.eval()(x), model.eval()(x))
+
+
+@pytest.mark.filterwarnings("ignore::DeprecationWarning", "ignore::torch.jit.TracerWarning")
+def test_older_exporters_work_or_say_what_to_do(tmp_path):
+    x, layer = images(), bridge.RReLU().eval()
+    torch.jit.save(torch.jit.trace(layer, x), tmp_path / "traced.pt")
+    assert_equal(torch.jit.load(tmp_path / "traced.pt")(-x[:1]), layer(-x[:1]))
+    with pytest.raises(NotImplementedError, match=r"opslab.*torch\.export"):
+        torch.jit.trace(network(), x)
+    with pytest.raises(NotImplementedError, match=r"opslab.*torch\.export"):
+        torch.jit.script(network())
+    with pytest.raises(NotImplementedError, match="ONNX has nothing for opslab's rrelu"):
+        torch.onnx.export(layer, (x,), tmp_path / "model.onnx", dynamo=False)
+
+
+def test_a_critic_trains_with_a_gradient_penalty():
+    torch.manual_seed(0)
+    critic = nn.Sequential(
+        nn.Conv2d(1, 4, 3),
+        bridge.RReLU(inplace=True),
+        bridge.FractionalMaxPool2D(output_ratio=0.7, overlapping=True),
+        nn.Flatten(),
+        nn.Linear(64, 1),
+    )
+    optimiser, history = torch.optim.Adam(critic.parameters(), 0.01), []
+    for _ in range(120):
+        real, fake = 0.3 * torch.randn(2, 32, 1, 8, 8) + torch.tensor([0.5, 0]).view(2, 1, 1, 1, 1)
+        between = torch.lerp(real, fake, torch.rand(32, 1, 1, 1)).requires_grad_()
+        (slope,) = torch.autograd.grad(critic(between).sum(), between, create_graph=True)
+        norms, gap = slope.flatten(1).norm(dim=1), critic(real).mean() - critic(fake).mean()
+        optimiser.zero_grad()
+        (10 * (norms - 1).square().mean() - gap).backward()
+        optimiser.step()
+        history.append([gap.item(), norms.mean().item()])
+    gap, norm = np.mean(history[-20:], axis=0)
+    # The two means are 4 apart, which a critic of slope 1 can come near; no penalty, no bound.
+    assert 2.5 < gap < 6
+    assert 0.9 < norm < 1.4
+
+
+def test_a_record_names_modules_and_skips_a_checkpoints_second_pass():
+    from torch.utils.checkpoint import checkpoint
+
+    x, model = images().requires_grad_(), nn.Sequential(nn.Identity(), network())
+    torch.manual_seed(1)
+    plain = with_gradients(model(x), x)
+    torch.manual_seed(1)
+    with opslab.record() as draws:
+        assert_equal(with_gradients(checkpoint(model, x, use_reentrant=False), x), plain)
+    assert [draw.module for draw in draws] == ["1.1", "1.2", "1.4"]
+    np.testing.assert_array_equal(draws[0].input * draws[0].noise, draws[1].input)
+    with opslab.replay(draws):
+        assert_equal(with_gradients(model(x), x), plain)
+    with opslab.replay(draws), pytest.raises(RuntimeError, match="without checkpointing"):
+        checkpoint(model, x, use_reentrant=False)
+    with opslab.record(), pytest.raises(RuntimeError, match="cannot see"):
+        torch.vmap(model, randomness="same")(x[None])
+
+
 @pytest.mark.parametrize("clone", [copy.deepcopy, lambda m: pickle.loads(pickle.dumps(m))])
 def test_a_copy_goes_on_with_the_same_draws(clone):
     model, x = network(rng=0), images()
@@ -155,6 +255,17 @@ def test_forked_workers_run_and_draw_apart():
     assert_equal(load(), first)
 
 
+class Scaled(nn.Module):
+    """Hands a parameter to an operator. FSDP frees and resizes such memory."""
+
+    def __init__(self):
+        super().__init__()
+        self.log_scale, self.body = nn.Parameter(torch.linspace(-1, 0, 4)), network()
+
+    def forward(self, x):
+        return self.body(x) * bridge.exp(self.log_scale)
+
+
 @pytest.mark.slow
 def test_two_replicas_average_their_gradients(tmp_path):
     command = [sys.executable, "-m", "tests.bridge.replica", str(tmp_path)]
@@ -166,10 +277,10 @@ def test_two_replicas_average_their_gradients(tmp_path):
         for replica in replicas:
             replica.kill()
 
-    model = network()
+    model = Scaled()
     for rank in 0, 1:
         torch.manual_seed(rank)
         (model(images()).square().sum() / 2).backward()
-    for rank in 0, 1:
+    for name in "ddp0", "ddp1", "fsdp0", "fsdp1":
         expected = [p.grad for p in model.parameters()]
-        torch.testing.assert_close(torch.load(tmp_path / f"{rank}.pt"), expected)
+        torch.testing.assert_close(torch.load(tmp_path / f"{name}.pt"), expected)

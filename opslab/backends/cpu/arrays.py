@@ -7,7 +7,16 @@ from typing import Any
 
 import numpy as np
 
-from opslab._dtypes import COMPLEXES, FLOAT32, FLOAT64, HALVES, INEXACT, NUMBERS, native
+from opslab._dtypes import (
+    COMPLEXES,
+    FLOAT32,
+    FLOAT64,
+    HALVES,
+    INEXACT,
+    NUMBERS,
+    exact_array,
+    native,
+)
 from opslab.backends.cpu.compiled import BY_SIZE, flat, items, load
 from opslab.backends.cpu.memory import empty
 from opslab.backends.cpu.threads import threads_for
@@ -32,7 +41,7 @@ def asarray(x: Any, name: str) -> np.ndarray:
     if masked and isinstance(x, masked.MaskedArray):
         raise TypeError(f"{name} is a masked array, whose mask would be lost; use {name}.filled()")
     try:
-        return np.asarray(x)
+        return exact_array(x)
     except ValueError as error:
         raise ValueError(f"{name} is not a rectangular array: {error}") from None
 

@@ -7,7 +7,6 @@ from typing import Any
 
 import numpy as np
 
-from opslab._dtypes import NUMBERS, checked
 from opslab.backends.protocol import Array, Backend, Shape
 
 
@@ -37,15 +36,12 @@ def broadcasts_to(shape: Shape, target: Shape) -> bool:
     return len(shape) <= len(target) and all(have in (1, want) for have, want in pairs)
 
 
-def gradient(backend: Backend, grad_out: Any, shape: Shape) -> Array:
-    """Check the gradient of a result of this shape. A scalar stands for every element."""
-    grad = backend.asarray(grad_out, "grad_out")
-    dtype = checked(grad.dtype, "grad_out", NUMBERS)
-    if grad.shape == shape:
-        return grad
-    if grad.ndim:
-        raise ValueError(f"grad_out has shape {grad.shape}; it must have the result's, {shape}")
-    return contiguous(backend, grad, dtype, shape)
+def unstretched(x: Array, keep: int | None = None) -> Array:
+    """Undo a broadcast, except along axis ``keep``, so that no copy makes it real."""
+    if 0 not in x.strides or not x.size:
+        return x
+    cuts = [slice(None if step or at == keep else 1) for at, step in enumerate(x.strides)]
+    return x[tuple(cuts)]
 
 
 def destination(
@@ -119,7 +115,8 @@ def elementwise(
     order = backend.memory_order(first) if any_order and out is None else None
     if order and all(x is None or x.shape == shape for x in inputs):
         turned = [None if x is None else x.transpose(order) for x in inputs]
-        return elementwise(backend, kernel, dtype, turned).transpose(inverse(order))
+        result = backend.asarray(elementwise(backend, kernel, dtype, turned), "the result")
+        return backend.export(result.transpose(inverse(order)))
 
     result, target = destination(backend, out, shape, dtype, inputs)
     vacant = out is None  # a new result can hold one converted input, which saves a temporary
