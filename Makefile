@@ -1,21 +1,22 @@
 # Every target sets up .venv and builds the kernels first, as far as that is out of date.
 PYTHON ?= python3
 PEERS ?= torch paddlepaddle jax
+SITE_TOOLS ?= torch 'sphinx>=9' 'myst-nb>=1.4' furo sphinx-mathjax-offline
 BIN := .venv/bin
 STAMP := .venv/built
 KERNELS := setup.py $(wildcard cython_src/* cython_src/*/* cuda_src/include/*)
 
-.PHONY: lab test test-slow test-huge build peers lint bench notebooks sanitize release-check \
+.PHONY: lab test test-slow test-huge build peers lint bench notebooks site sanitize release-check \
 	gpu-check gpu-rehearsal
 
 lab: build
 	$(BIN)/opslab lab notebooks $(LAB_ARGS)
 
 test: build
-	$(BIN)/pytest $(TEST_ARGS)
+	$(BIN)/pytest -q $(TEST_ARGS)
 
 test-slow: build
-	$(BIN)/pytest -m slow --ignore=tests/gpu $(TEST_ARGS)
+	$(BIN)/pytest -q -m slow --ignore=tests/gpu $(TEST_ARGS)
 
 test-huge: build
 	$(BIN)/pytest -m huge $(TEST_ARGS)
@@ -46,6 +47,14 @@ bench: build
 
 notebooks: build
 	$(BIN)/python -m opslab.course.refresh notebooks/*.ipynb
+
+# From scratch, since Sphinx does not repeat the warnings of a page that it has cached.
+site: build
+	$(BIN)/python -m pip install --quiet $(SITE_TOOLS)
+	rm -rf build/site build/doctrees
+	$(BIN)/sphinx-build --quiet --fail-on-warning -c docs/site -d build/doctrees . build/site
+	$(BIN)/pytest -q tests/built_site.py
+	@echo "Open build/site/index.html"
 
 sanitize: build
 	PYTHON=$(CURDIR)/$(BIN)/python tools/sanitize.sh

@@ -35,6 +35,7 @@ class GradcheckReport:
 
     @property
     def passed(self) -> bool:
+        """The verdict, which is also the report's truth value."""
         return self.cause is None
 
     def __bool__(self) -> bool:

@@ -73,6 +73,7 @@ class Case:
 
     @property
     def is_refusal(self) -> bool:
+        """Whether the call must raise an error."""
         return isinstance(self.expected, type)
 
 
