@@ -44,7 +44,7 @@ def _backend_of(item):
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_runtest_setup(item):
-    # Here and not in the fixture, so that the summary gives the reason once for all these tests.
+    # Here and not in the fixture, so that -rs gives the reason once for all these tests.
     if _backend_of(item) == "cuda" and (lacking := _why_no_gpu()):
         (pytest.fail if item.config.getoption("--backend") else pytest.skip)(lacking)
 

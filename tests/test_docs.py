@@ -1,7 +1,9 @@
 """Every Python example in the manual runs, and every link in it leads somewhere."""
 
+import ast
 import re
 from importlib.util import find_spec
+from inspect import ismodule
 from pathlib import Path
 from textwrap import dedent
 
@@ -40,6 +42,33 @@ def torch_has_a_gpu():
     return bool(find_spec("torch")) and __import__("torch").cuda.is_available()
 
 
+def names_in(code):
+    """The names that an example binds, and those that it reads without binding them."""
+    bound, read = set(), set()
+    for node in ast.walk(ast.parse(code)):
+        if isinstance(node, ast.Name):
+            (read if isinstance(node.ctx, ast.Load) else bound).add(node.id)
+        elif isinstance(node, ast.FunctionDef | ast.ClassDef):
+            bound.add(node.name)
+        elif isinstance(node, ast.alias):
+            bound.add((node.asname or node.name).partition(".")[0])
+    return bound, read - bound
+
+
+def run_examples(text, path, lacking=lacking):
+    """Run all but those that this machine cannot, or that use their results. Say what it lacks."""
+    namespace, missing, undefined = {"__name__": "example"}, set(), set()
+    for code in examples(text):
+        bound, read = names_in(code)
+        if (lacks := lacking(code)) or read & undefined:
+            missing |= lacks
+            undefined |= {name for name in bound if not ismodule(namespace.get(name))}
+        else:
+            exec(compile(code, path, "exec"), namespace)
+            undefined -= bound
+    return missing
+
+
 def name(page):
     return page.name
 
@@ -57,19 +86,20 @@ def scratch(tmp_path, monkeypatch):
 @pytest.mark.usefixtures("scratch")
 @pytest.mark.parametrize("page", [p for p in PAGES if BLOCK.search(p.read_text("utf-8"))], ids=name)
 def test_examples_run(page):
-    namespace, missing = {"__name__": "example"}, set()
-    for code in examples(page.read_text("utf-8")):
-        compiled = compile(code, page, "exec")
-        if lacks := lacking(code):
-            missing |= lacks
-            continue
-        try:
-            exec(compiled, namespace)
-        except NameError:
-            if not missing:  # otherwise it builds on an example that was left out
-                raise
-    if missing:
+    if missing := run_examples(page.read_text("utf-8"), page):
         pytest.skip(f"some examples ran; the others need {' and '.join(sorted(missing))}")
+
+
+def test_leaving_out_an_example_excuses_only_those_that_build_on_it():
+    def run(*blocks):
+        text = "".join(f"```python\n{block}\n```\n" for block in blocks)
+        return run_examples(text, "page", lambda code: {"a GPU"} if "gpu()" in code else set())
+
+    start = "import math", "import math; x = gpu()", "y = x + 1", "print(y)"
+    assert run(*start) == {"a GPU"}
+    for slip in "math.sqrt(typo)", "x = 1; typo":
+        with pytest.raises(NameError, match="typo"):
+            run(*start, slip)
 
 
 @pytest.mark.parametrize("page", PAGES, ids=name)

@@ -16,6 +16,7 @@ from opslab.bench.checking import (
     check,
     check_training,
     expected_results,
+    sample,
 )
 from opslab.bench.data import make_data
 from opslab.bench.peers import with_opslab
@@ -49,21 +50,38 @@ def load(library):
     return importlib.import_module(f"opslab.bench.peers.with_{library}")
 
 
-@pytest.mark.parametrize("case", [c for c in DIRECT if c.interface == "function"], ids=name)
-def test_the_expected_output_is_the_reference_s(case):
-    case = replace(case, backward=False)
-    data = make_data(case)
+def by_the_reference(case, data):
+    """A case's output and gradients, from code that the benchmark does not use."""
     args, options = with_opslab.arguments(case, data)
-    output = getattr(reference, case.operator)(*args, **options)
-    check(case, data, [output], expected_results(case))
+    out = getattr(reference, case.operator)(*args, **options)
+    if not case.backward:
+        return [out]
+    if case.family == "rrelu":
+        out, noise = reference.rrelu(*args, **options, return_noise=True)
+        return [out, reference.rrelu_backward(data.grad, noise)]
+    if case.family == "pooling":
+        last = range(-len(case.pooled_axes), 0)
+        x, grad = (np.moveaxis(array, case.pooled_axes, last) for array in (args[0], data.grad))
+        planes = case.shape[:2] if case.per_plane else ()
+        regions = reference.pooling_regions(
+            x.shape[last[0] :], case.output_size, case.kernel, data.random_u, planes=planes
+        )
+        grad = getattr(reference, f"{case.op}_backward")(grad, x, regions)
+        return [out, np.moveaxis(grad, last, case.pooled_axes)]
+    grads = getattr(reference, f"{case.operator}_backward")(
+        data.grad, *(args[:1] if case.op == "view" else args)
+    )
+    return [out, *as_tuple(grads)]
 
 
-@pytest.mark.parametrize("library", ["opslab", "numpy"])
 @pytest.mark.parametrize("case", DIRECT, ids=name)
-def test_outputs_and_gradients_pass_the_check(library, case):
+def test_the_expected_results_and_both_forms_are_the_reference_s(case):
     data = make_data(case)
-    (results,) = results_of(load(library), case, data)
-    check(case, data, results, expected_results(case))
+    right = by_the_reference(case, data)
+    check(case, data, right, expected_results(case))
+    for library in "opslab", "numpy":
+        (results,) = results_of(load(library), case, data)
+        check(case, data, results, [(array.shape, sample(array)) for array in right])
 
 
 @pytest.mark.slow
