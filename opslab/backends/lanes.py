@@ -1,4 +1,4 @@
-"""The geometry of a scatter or gather, reduced to a few lengths and strides.
+"""What the back ends share of a scatter: its reductions, and its geometry in a few numbers.
 
 A *lane* is a line of cells along the indexed axis. Each position of the indices stays within its
 own lane, so lanes can be worked on independently.
@@ -9,6 +9,22 @@ from __future__ import annotations
 import functools
 import math
 from typing import NamedTuple
+
+import numpy as np
+
+from opslab._dtypes import INTEGERS
+
+REDUCTIONS = ("assign", "add", "mul", "mean", "amin", "amax")  # kernels get a name's position
+
+
+def identity(reduce: str, dtype: np.dtype) -> np.ndarray:
+    """Return, as a 0-d array, the member that changes no result. Assigning has none, and gets 1."""
+    if reduce in ("add", "mean"):
+        return np.asarray(-np.zeros((), dtype))  # 0 + -0 would lose the sign
+    if reduce in ("assign", "mul"):
+        return np.ones((), dtype)
+    limits = (np.iinfo(dtype).min, np.iinfo(dtype).max) if dtype in INTEGERS else (-np.inf, np.inf)
+    return np.array(limits[reduce == "amin"], dtype)
 
 
 class Dim(NamedTuple):
