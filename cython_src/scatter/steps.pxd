@@ -1,159 +1,87 @@
-# Every scatter and gather, and their gradients, is a few steps. `visit` says what each step does
-# with one member of a cell, and sweeps.pxd takes it to all the positions.
-from libc.stdint cimport (
-    int8_t, int16_t, int32_t, int64_t, uint8_t, uint16_t, uint32_t, uint64_t,
+# The plain kernels' loop bodies, as steps that a fast path can take in an order of its own.
+from libc.stdint cimport int32_t
+
+from gradients cimport claims, is_extreme, part_of, part_of_old, share_of
+from reductions cimport (
+    ASSIGN, MEAN, MUL, Reduction, Total, finish, join, number, start, total_size,
 )
 
-from floats cimport bits_double, bits_float, double_bits, float_bits
-
-cdef extern from * nogil:
-    "#define very_unlikely(condition) __builtin_expect_with_probability(condition, 1, 1e-4)"
-    ctypedef long long int128 "__int128"  # holds the exact sum of any integers
-    bint very_unlikely(bint condition)
-
-ctypedef fused complexes:
-    float complex
-    double complex
-
-ctypedef fused inexact:
-    float
-    double
-    float complex
-    double complex
-
-ctypedef fused number:
-    int8_t
-    int16_t
-    int32_t
-    int64_t
-    uint8_t
-    uint16_t
-    uint32_t
-    uint64_t
-    float
-    double
-    float complex
-    double complex
-
 cdef enum Step:
-    ASSIGN, ADD, MUL, MEAN, AMIN, AMAX,  # the reductions
-    RESET, COUNT, GATHER, GATHER_LAST, COUNT_TIES, GATHER_TIES, PREFIXES, SUFFIXES
+    START, FINISH, SHARE, PASS_ON,  # for each cell
+    JOIN, COUNT, GATHER, CLAIM, DEAL,  # for each position
 
-cdef struct Work:  # what a sweep may touch, besides the cells
-    const void* values  # one for each position
+cdef struct Work:
+    Reduction how
+    bint include_self
+    Total identity  # in its first bytes
+    size_t size, total_size  # of an element, and of a total
+    void* loops  # those of loops.pyx for this dtype
+    void* out  # these three have the cells' shape; going backwards, `out` is arr's gradient
+    const void* arr
+    const void* grad
+    const void* values  # these two have the positions' shape
     void* results
-    int64_t* counts  # one for each cell
-    void* extra
-    const void* read_next  # cells to prefetch, or NULL
-    const void* written_next
-    bint counted  # is MUL to start each cell from its first member?
+    void* totals  # these three are a thread's own, for the cells that it is working on
+    void* shares
+    int32_t* counts
+
+
+cdef inline void* total_at(Reduction how, const Work* w, Py_ssize_t c, number like) noexcept nogil:
+    return <char*>w.totals + c * total_size(how, like)
 
 
 cdef inline void visit(
-    Step step, number* cells, Work* w, Py_ssize_t c, Py_ssize_t p, bint vectorised
+    Step step, Reduction how, const Work* w, Py_ssize_t c, Py_ssize_t at, number identity
 ) noexcept nogil:
-    """Do one step for position p, which is a member of cell c."""
+    """Take a step for the thread's cell c, and for that cell or a position `at` in the arrays."""
+    cdef const number* arr = <const number*>w.arr
     cdef const number* values = <const number*>w.values
     cdef number* results = <number*>w.results
-    cdef number* extra = <number*>w.extra
+    cdef number* shares = <number*>w.shares
+    cdef number* so_far = <number*>w.totals  # going backwards, no total is a sum
+    cdef void* total = total_at(how, w, c, identity)
     cdef number old, new
-    cdef int tie
-    if step == ASSIGN:
-        cells[c] = values[p]
-    elif step == ADD:
-        cells[c] += values[p]
-    elif step == MUL:
-        if number in complexes:
-            if w.counted:  # complex numbers have no neutral factor: 1 * (inf + 0j) has a NaN
-                cells[c] = cells[c] * values[p] if w.counts[c] else values[p]
-                w.counts[c] = 1
-                return
-        cells[c] *= values[p]
-    elif step == MEAN:
-        w.counts[c] += 1
-        if number in inexact:
-            cells[c] += values[p]
-        else:
-            (<int128*>w.extra)[c] += values[p]
-    elif step == AMIN or step == AMAX:
-        if number not in complexes:
-            old, new = cells[c], values[p]
-            old = new if (new < old if step == AMIN else new > old) else old
-            cells[c] = new if is_nan(new, vectorised) else old
-    elif step == RESET:
-        cells[c] = values[0]
+    cdef int32_t count
+    if step == START:
+        start(how, total, arr[at] if w.include_self else identity)
+    elif step == JOIN:
+        join(how, total, values[at])
+        if how == MEAN:
+            w.counts[c] += 1
     elif step == COUNT:
         w.counts[c] += 1
+    elif step == FINISH:
+        new = finish(how, total, w.counts[c] if how == MEAN else 1, identity)
+        if not w.include_self:
+            old = arr[at]
+            new = new if w.counts[c] else old
+        (<number*>w.out)[at] = new
     elif step == GATHER:
-        results[p] = cells[c]
-    # In the backward steps, `cells` holds the gradient, and `extra` the reduction's own state.
-    elif step == GATHER_LAST:  # runs backwards: the last member takes it all
-        results[p] = cells[c]
-        cells[c] = 0
-    elif step == COUNT_TIES:  # and mark them
-        tie = attains(values[p], extra[c], vectorised)
-        w.counts[c] += tie
-        results[p] = marked_if(tie, results[p])
-    elif step == GATHER_TIES:
-        results[p] = masked(results[p], cells[c])
-    elif step == PREFIXES:  # the product of the members before this one
-        results[p] = extra[c]
-        extra[c] *= values[p]
-    elif step == SUFFIXES:  # runs backwards: times the product of those after it
-        results[p] = cells[c] * conjugate(results[p] * extra[c])
-        extra[c] *= values[p]
+        results[at] = shares[c]
+    elif step == CLAIM:
+        if how == MUL:
+            results[at] = so_far[c]
+        else:
+            w.counts[c] = claims(how, w.counts[c], so_far[c], values[at])
+        join(how, total, values[at])
+    elif step == SHARE:
+        count = max(w.counts[c], 1) if how == MEAN or is_extreme(how) else 1
+        shares[c] = share_of(how, (<const number*>w.grad)[at], count)
+        if how == MUL:
+            so_far[c] = 1
+    elif step == DEAL and how == ASSIGN:
+        results[at], shares[c] = shares[c], 0
+    elif step == DEAL:
+        new = results[at] * so_far[c] if how == MUL else so_far[c]
+        results[at] = part_of(how, shares[c], new, values[at])
+        if how == MUL:
+            join(how, total, values[at])
+    elif step == PASS_ON:
+        old = arr[at] if is_extreme(how) else identity
+        new = so_far[c] if is_extreme(how) or how == MUL else identity
+        count = 0 if w.include_self else w.counts[c]
+        (<number*>w.out)[at] = part_of_old(how, shares[c], new, old, count, w.include_self)
 
 
-cdef inline bint runs_backwards(Step step) noexcept nogil:
-    return step == GATHER_LAST or step == SUFFIXES
-
-
-cdef inline bint accumulates(Step step) noexcept nogil:
-    return step in (ADD, MUL, MEAN, AMIN, AMAX, COUNT, PREFIXES, SUFFIXES, COUNT_TIES)
-
-
-cdef inline bint uses_counts(Step step) noexcept nogil:
-    return step in (MEAN, COUNT, COUNT_TIES)
-
-
-cdef inline bint uses_extra(Step step) noexcept nogil:
-    return step in (PREFIXES, SUFFIXES, COUNT_TIES)
-
-
-cdef inline bint is_nan(number x, bint vectorised) noexcept nogil:
-    """One at a time, a rare branch is the cheapest test; but a loop with one does not vectorise."""
-    return x != x if vectorised else very_unlikely(x != x)
-
-
-cdef inline bint attains(number member, number extreme, bint vectorised) noexcept nogil:
-    """Is it equal, or a NaN, which always wins?"""
-    if vectorised:
-        return (member == extreme) | (member != member)
-    return is_nan(member, False) or member == extreme
-
-
-cdef inline number conjugate(number x) noexcept nogil:
-    if number not in complexes:
-        return x
-    else:
-        return x.conjugate()
-
-
-cdef inline number marked_if(int condition, number _like) noexcept nogil:
-    """Return a float whose bits are all ones or all zeros."""
-    if number is float:
-        return bits_float(-<uint32_t>condition)
-    elif number is double:
-        return bits_double(-<uint64_t>condition)
-    else:
-        return 0
-
-
-cdef inline number masked(number mark, number x) noexcept nogil:
-    """x or 0, without a branch: on random data, that is mispredicted half of the time."""
-    if number is float:
-        return bits_float(float_bits(x) & float_bits(mark))
-    elif number is double:
-        return bits_double(double_bits(x) & double_bits(mark))
-    else:
-        return x
+cdef inline bint runs_backwards(Step step, Reduction how) noexcept nogil:
+    return step == DEAL and not is_extreme(how)

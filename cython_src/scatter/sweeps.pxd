@@ -1,114 +1,153 @@
-# A sweep does one step for every position of a tile, a line at a time.
-from libc.stdint cimport int32_t, int64_t
+# A tile's scatter, or its gradient, as a few sweeps over its cells and its positions.
+from libc.stdint cimport int32_t
 
-from lines cimport sweep_any_line, unlikely
-from sizes cimport ceil_div, prefetch_bytes
+from gradients cimport is_extreme
+from reductions cimport ADD, ASSIGN, MEAN, Reduction
+from sizes cimport aligned
 from steps cimport (
-    COUNT, COUNT_TIES, GATHER, GATHER_LAST, GATHER_TIES, PREFIXES, RESET, SUFFIXES, Step, Work,
-    number, runs_backwards, visit,
+    CLAIM, COUNT, DEAL, FINISH, GATHER, JOIN, PASS_ON, SHARE, START, Step, Work, runs_backwards,
 )
-from tiles cimport Dim, Tile, index_at, turned
+from tiles cimport Axis, Plan, Tile, address, cell_count, narrow_to, read_lanes
 
 cdef enum:
     SHORT_LINE = 8  # positions; starting a shorter line costs more than visiting it
-    AHEAD = 256  # positions, for prefetching
-    CHUNK = 256  # runs
+    AHEAD = 256  # elements, for prefetching
+    SPARE = 8  # cells after a band
+
+ctypedef bint (*Loops)(Step, Reduction, const Work*, const Tile*, const void*) noexcept nogil
+
+cdef struct Job:
+    Plan plan
+    Work work
+    bint in_place  # can `out` hold the totals?
 
 
-cdef inline void prefetch_positions(
-    Step step, const Work* w, Py_ssize_t value, Py_ssize_t n, Py_ssize_t itemsize
-) noexcept nogil:
-    if step not in (RESET, COUNT, GATHER, GATHER_LAST, GATHER_TIES):
-        prefetch_bytes(<char*>w.values + value * itemsize, n * itemsize)
-    if step in (GATHER, GATHER_LAST, COUNT_TIES, GATHER_TIES, PREFIXES, SUFFIXES):
-        prefetch_bytes(<char*>w.results + value * itemsize, n * itemsize)
+cdef inline int read_job(
+    Job* job, bytes work, out, arr, indices, values, lanes, grad, results
+) except -1:
+    cdef Work* w = &job.work
+    w[0] = (<Work*><char*>work)[0]
+    w.out, w.arr, w.grad = address(out), address(arr), address(grad)
+    w.values, w.results = address(values), address(results)
+    if w.grad:  # going backwards, only products and extremes have totals
+        w.total_size = w.size if w.values else 0
+    job.in_place = cell_bytes(w) == w.size and not w.grad
+    return read_lanes(&job.plan, lanes, indices)
 
 
-cdef inline void prefetch_cells(
-    const Work* w, Py_ssize_t start, Py_ssize_t n, Py_ssize_t itemsize
-) noexcept nogil:
-    if w.read_next:
-        prefetch_bytes(<char*>w.read_next + start * itemsize, n * itemsize)
-    if w.written_next:
-        prefetch_bytes(<char*>w.written_next + start * itemsize, n * itemsize)
+cdef inline bint is_counted(const Work* w) noexcept nogil:
+    return w.how == MEAN or not w.include_self or (w.grad and is_extreme(w.how))
 
 
-cdef inline void prefetch_line(
-    Step step, const Work* w, const Tile* tile, Py_ssize_t index, Py_ssize_t value,
-    Py_ssize_t itemsize,
-) noexcept nogil:
-    """Lines of columns are too short, and too far apart, for the hardware to see them coming."""
-    cdef Py_ssize_t n = tile.columns.length, index_size = 8 if tile.wide_indices else 4
-    cdef Py_ssize_t back = n - 1 if runs_backwards(step) else 0
-    prefetch_bytes(<char*>tile.indices + (index - back) * index_size, n * index_size)
-    prefetch_positions(step, w, value - back, n, itemsize)
+cdef inline Py_ssize_t cell_bytes(const Work* w) noexcept nogil:
+    """Return how much working memory a cell takes."""
+    return w.total_size + (w.size if w.grad else 0) + (sizeof(int32_t) if is_counted(w) else 0)
 
 
-cdef inline bint sweep_runs(
-    Step step, number* cells, Work* w, const Tile* tile, Dim rows, Dim lines
-) noexcept nogil:
-    """Visit lines that have one index each, and so vectorise."""
-    cdef Py_ssize_t[CHUNK] targets, values
-    cdef Py_ssize_t row, chunk, j, i, count, target, cell, value, n = tile.columns.length
-    cdef Py_ssize_t pitch = tile.along.cell, ahead = min(n, AHEAD)
-    for row in range(rows.length):
-        for chunk in range(ceil_div(lines.length, CHUNK)):
-            count = 0  # list the tile's own lines first, with no branch to mispredict
-            for j in range(chunk * CHUNK, min((chunk + 1) * CHUNK, lines.length)):
-                target = index_at(tile, tile.index + row * rows.index + j * lines.index)
-                if unlikely(<size_t>target >= <size_t>tile.lane):
-                    return False
-                targets[count] = tile.cell + row * rows.cell + (target - tile.band_start) * pitch
-                values[count] = tile.value + row * rows.value + j * lines.value
-                count += <size_t>(target - tile.band_start) < <size_t>tile.band
-            for j in range(count):
-                if j + 4 < count and n >= SHORT_LINE:
-                    prefetch_positions(step, w, values[j + 4], ahead, sizeof(number))
-                    prefetch_bytes(cells + targets[j + 4], ahead * sizeof(number))
-                cell, value = targets[j], values[j]
-                for i in range(n):
-                    visit(step, cells, w, cell + i, value + i, True)
+cdef inline size_t memory_for(const Work* w, Py_ssize_t cells) noexcept nogil:
+    return aligned(cells * cell_bytes(w)) + 128
+
+
+cdef inline void settle(Work* w, Tile* tile, char* memory, Py_ssize_t cells) noexcept nogil:
+    """Give so many cells their working memory, in which the tile has no gaps."""
+    tile.own_pitch, tile.rows.cell = tile.columns.length, tile.band * tile.columns.length
+    w.totals = memory
+    w.shares = memory + aligned(cells * w.total_size)
+    w.counts = <int32_t*>(<char*>w.shares + aligned(cells * w.size if w.grad else 0))
+
+
+cdef inline void each_cell(Step step, const Work* w, const Tile* tile) noexcept nogil:
+    cdef bint copies = step in (START, FINISH) and w.total_size == w.size and w.how != MEAN
+    (<Loops>w.loops)(step, ASSIGN if copies else w.how, w, tile, &w.identity)
+
+
+cdef inline bint has_whole_rows(const Tile* tile) noexcept nogil:
+    cdef Axis line = tile.columns
+    if tile.members:
+        return True
+    return line.length >= SHORT_LINE and line.index == 0 and line.cell == line.value == 1
+
+
+cdef inline bint each_position(Step step, const Work* w, Tile tile) noexcept nogil:
+    """Visit each lane's positions in order. Return False on meeting a bad index."""
+    cdef Py_ssize_t row, first, turn = tile.columns.length
+    cdef Tile sheet  # lines of positions: its `along` goes from line to line
+    tile.cell = 0
+    if has_whole_rows(&tile):
+        tile.lead = AHEAD // turn + 2
+    else:
+        if runs_backwards(step, w.how):
+            tile.index += (tile.along.length - 1) * tile.along.index
+            tile.value += (tile.along.length - 1) * tile.along.value
+            tile.along.index, tile.along.value = -tile.along.index, -tile.along.value
+        if tile.columns.length == 1:
+            tile.rows, tile.along, tile.columns = tile.columns, tile.rows, tile.along
+            if tile.columns.length < SHORT_LINE <= tile.along.length:
+                tile.along, tile.columns = tile.columns, tile.along
+            turn = tile.columns.length
+        elif tile.columns.length < SHORT_LINE:
+            # Lines that interleave take turns, so each finds the others' memory still in cache.
+            tile.along, tile.columns, turn = tile.columns, tile.along, AHEAD
+            if tile.columns.length < SHORT_LINE <= tile.rows.length:
+                tile.rows, tile.columns = tile.columns, tile.rows
+        elif tile.columns.index == tile.columns.value == 1 and tile.along.index != turn:
+            tile.lead = AHEAD // turn + 2
+    for row in range(tile.rows.length):
+        first = 0
+        while first < tile.columns.length:
+            sheet = tile
+            narrow_to(&sheet, &sheet.rows, row, 1)
+            narrow_to(&sheet, &sheet.columns, first, turn)
+            if not (<Loops>w.loops)(step, w.how, w, &sheet, &w.identity):
+                return False
+            first += turn
     return True
 
 
-cdef inline bint sweep(Step step, number* cells, Work w, Tile tile) noexcept nogil:
-    """Visit every position of a tile. Return False on meeting a bad index."""
-    cdef Py_ssize_t row, j, i, done, cell, index, value, target, pitch = tile.along.cell
-    cdef Dim rows = tile.rows, lines = tile.along, line = tile.columns
-    cdef Py_ssize_t later = 0  # how many lines ahead to prefetch
-    if line.index == line.value == 1 and 2 * SHORT_LINE <= line.length <= AHEAD:
-        later = AHEAD // line.length + 2
-    tile.cell = lines.cell = 0
-    if runs_backwards(step):  # only `along` has to turn, but memory streams best in one direction
-        rows, lines = turned(&tile, rows), turned(&tile, lines)
-        if not tile.runs:
-            line = turned(&tile, line)
-    if tile.runs:
-        return sweep_runs(step, cells, &w, &tile, rows, lines)
-    if line.length == 1:  # with no columns, a line runs along the indexed axis
-        line, lines = lines, line
-    if line.length < SHORT_LINE <= rows.length:  # across the lanes, it is longer
-        line, rows, lines = rows, lines, line
-    for row in range(rows.length):
-        for j in range(lines.length):
-            cell = tile.cell + row * rows.cell + j * lines.cell
-            index = tile.index + row * rows.index + j * lines.index
-            value = tile.value + row * rows.value + j * lines.value
-            if later:
-                prefetch_line(step, &w, &tile, index + later * lines.index,
-                              value + later * lines.value, sizeof(number))
-                if j < tile.band:
-                    prefetch_cells(&w, j * tile.cell_pitch, line.length, sizeof(number))
-            if tile.wide_indices:
-                done = sweep_any_line(step, cells, &w, <const int64_t*>tile.indices + index,
-                                      line, cell, value, pitch, tile.lane)
-            else:
-                done = sweep_any_line(step, cells, &w, <const int32_t*>tile.indices + index,
-                                      line, cell, value, pitch, tile.lane)
-            for i in range(done, line.length):  # the last few, or all from a negative index on
-                target = index_at(&tile, index + i * line.index)
-                if unlikely(<size_t>target >= <size_t>tile.lane):
-                    return False
-                target = cell + i * line.cell + target * pitch
-                visit(step, cells, &w, target, value + i * line.value, False)
+cdef inline void start_cells(Work w, const Tile* tile, bint with_old) noexcept nogil:
+    """Give the cells their first totals and counts, as far as they need any."""
+    cdef Py_ssize_t c
+    if is_counted(&w):
+        for c in range(cell_count(tile)):
+            w.counts[c] = with_old
+    w.include_self = with_old
+    if w.total_size:
+        each_cell(START, &w, tile)
+
+
+cdef inline bint reduce_tile(const Work* w, const Tile* tile, bint with_old) noexcept nogil:
+    """Leave each cell's members reduced in its total."""
+    start_cells(w[0], tile, with_old)
+    if is_counted(w) and w.how != MEAN and not each_position(COUNT, w, tile[0]):
+        return False
+    return each_position(JOIN, w, tile[0])
+
+
+cdef inline bint deal_tile(const Work* w, const Tile* tile) noexcept nogil:
+    """Fill in both gradients."""
+    start_cells(w[0], tile, w.include_self)
+    if is_counted(w) and not is_extreme(w.how) and not each_position(COUNT, w, tile[0]):
+        return False
+    if w.total_size and not each_position(CLAIM, w, tile[0]):
+        return False
+    each_cell(SHARE, w, tile)
+    if not each_position(GATHER if w.how == ADD or w.how == MEAN else DEAL, w, tile[0]):
+        return False
+    each_cell(PASS_ON, w, tile)
+    return True
+
+
+cdef inline bint do_tile(const Job* job, Tile tile, char* memory) noexcept nogil:
+    cdef Work w = job.work
+    if job.in_place:
+        w.totals = <char*>w.out + tile.cell * w.size
+        if w.out != w.arr:
+            each_cell(START, &w, &tile)
+        return each_position(JOIN, &w, tile)
+    settle(&w, &tile, memory, cell_count(&tile) + SPARE * tile.columns.length)
+    if w.grad:
+        return deal_tile(&w, &tile)
+    if not reduce_tile(&w, &tile, w.include_self):
+        return False
+    each_cell(FINISH, &w, &tile)
     return True

@@ -27,13 +27,13 @@ def reduce_members(members: Array, reduce: str) -> Any:
         case "assign":
             return members[-1]
         case "add":
-            return functools.reduce(operator.add, members)  # left to right, unlike np.sum
+            return _total(members).astype(members.dtype)
         case "mul" | "multiply":
             return functools.reduce(operator.mul, members)
         case "mean" if is_whole(members):
             return sum(members.tolist()) // len(members)  # Python's integers cannot overflow
         case "mean":
-            return reduce_members(members, "add") / len(members)
+            return (_total(members) / len(members)).astype(members.dtype)
         case "amin":
             return members.min()  # NaN wins
         case "amax":
@@ -163,6 +163,11 @@ def take_along_axis_backward(
     d_arr = np.zeros(arr.size, _wide(arr))
     np.add.at(d_arr, source, grad.astype(d_arr.dtype))
     return _gradient_of(arr, d_arr)
+
+
+def _total(members: Array) -> Any:
+    """The sum, from left to right. Floats are added in double: in float32, 2**24 + 1 is 2**24."""
+    return members.cumsum(dtype=members.dtype if is_whole(members) else _wide(members))[-1]
 
 
 def _line_up(

@@ -189,24 +189,23 @@ def scattered(arr, indices, values, axis, reduce, include_self, g):
     cells = np.concatenate([own, sent_to.ravel()])
     members = np.concatenate([arr.ravel()[own], np.broadcast_to(values, sent_to.shape).ravel()])
     wide = np.int64 if arr.dtype in INTEGERS else np.promote_types(arr.dtype, F32)
-    members, count = members.astype(wide), np.bincount(cells)
+    exact = np.promote_types(wide, F64)
+    summed = reduce in ("add", "mean") and arr.dtype not in INTEGERS
+    members, count = members.astype(exact if summed else wide), np.bincount(cells)
 
     last = np.zeros(arr.size, int)
     np.maximum.at(last, cells, np.arange(cells.size))
-    result = (
-        np.full(arr.size, reduce == "mul", wide) if reduce in REDUCTIONS[1:4] else members[last]
-    )
+    result = members[last]
+    if reduce in ("add", "mul", "mean"):
+        result[:] = reduce == "mul"
     if reduce != "assign":
         ufunc = {"mul": np.multiply, "amin": np.minimum, "amax": np.maximum}.get(reduce, np.add)
         ufunc.at(result, cells, members)  # unbuffered, so one member after another
     if reduce == "mean":
-        result = (
-            result // count if arr.dtype in INTEGERS else result / count.astype(result.real.dtype)
-        )
+        result = result // count if arr.dtype in INTEGERS else result / count
     if arr.dtype in INTEGERS:
         return result.astype(arr.dtype).reshape(arr.shape), None, None
 
-    exact = np.promote_types(wide, F64)
     if reduce == "mul":
         products = np.ones(arr.size, exact)
         np.multiply.at(products, cells, members.astype(exact))
@@ -223,7 +222,7 @@ def scattered(arr, indices, values, axis, reduce, include_self, g):
     d_arr[own] = shares[: own.size]
     stretched = [axis for axis, n in enumerate(np.array(values, ndmin=arr.ndim).shape) if n == 1]
     d_values = shares[own.size :].reshape(sent_to.shape).sum(tuple(stretched))
-    results = (result, arr), (d_arr, arr), (d_values, values)
+    results = (result.astype(wide), arr), (d_arr, arr), (d_values, values)
     return [r.astype(arr.dtype).reshape(like.shape) for r, like in results]
 
 

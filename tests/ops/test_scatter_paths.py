@@ -1,57 +1,122 @@
-"""The CPU's quick loops for scatter. A negative index ends them, so these have few or none."""
+"""Each of the CPU's fast paths for scatter gives the bits of the plain kernels."""
+
+from contextlib import contextmanager
+from unittest import mock
 
 import numpy as np
 import pytest
 
 import opslab
+from opslab import reference
+from opslab.backends.cpu import scatter
 from tests.ops import large
-from tests.ops.helpers import threads
-from tests.ops.test_large import check_put, check_take
+from tests.ops.helpers import assert_same, name_of, normal, threads
 
-# name: (arr's shape, indices' shape, axis, whether the indices are sorted)
+# name: (arr's shape, indices' shape, axis)
 SHAPES = {
-    "lanes of every remainder": ((301, 50), (301, 203), 1, False),
-    "a long lane": ((20_011,), (70_001,), 0, False),
-    "a crowded lane": ((101,), (70_001,), 0, False),
-    "a sorted lane": ((211,), (70_001,), 0, True),
-    "sorted lanes": ((3, 17), (3, 2003), 1, True),
-    "tiles of columns": ((3, 150, 203), (3, 131, 203), 1, False),
-    "bands of rows": ((5003, 131), (3001, 1), 0, False),
+    "contiguous lanes": ((151, 50), (151, 203), 1),
+    "short lanes": ((9001, 3), (9001, 5), 1),
+    "a long lane": ((150_011,), (140_001,), 0),
+    "a crowded lane": ((101,), (70_001,), 0),
+    "a sorted lane": ((211,), (70_001,), 0),
+    "sorted lanes": ((17, 17), (17, 2003), 1),
+    "tiles of columns": ((2, 150, 203), (2, 131, 203), 1),
+    "a few crowded columns": ((53, 3), (30_001, 3), 0),
+    "a few long columns": ((50_021, 3), (30_001, 3), 0),
+    "narrow rows": ((503, 11), (5001, 1), 0),
+    "whole rows": ((1003, 37), (2001, 1), 0),
+    "very wide rows": ((13, 2051), (31, 1), 0),
+    "rows of many heads": ((3, 5, 41, 19), (3, 1, 157, 1), 2),
+    "heads of many rows": ((41, 5, 19), (557, 5, 1), 0),
+    "whole columns": ((151, 211), (1, 233), 1),
+    "sparse lanes": ((3, 9001, 5), (3, 7, 5), 1),
 }
 
 
+@contextmanager
+def plainly():
+    with mock.patch.multiple(scatter, PLAIN=True, _put_kernel=scatter._put_kernel.__wrapped__):
+        yield
+
+
 def inputs(name, dtype, reduce):
-    shape, index_shape, axis, in_order = SHAPES[name]
+    shape, index_shape, axis = SHAPES[name]
     positions = (*shape[:axis], index_shape[axis], *shape[axis + 1 :])
     arr, indices, values, _ = large.scatter_input(
         shape, index_shape, positions, axis, dtype, reduce
     )
-    indices %= shape[axis]
-    return arr, np.sort(indices, axis) if in_order else indices, values, axis
+    if np.dtype(dtype).kind == "f":
+        values = values.copy()
+        values.flat[::997] = np.resize([np.nan, np.inf, -np.inf], values.flat[::997].size)
+    return arr, np.sort(indices, axis) if "sorted" in name else indices, values, axis
+
+
+def check_against_plain(op, *args):
+    def outcome():
+        result, pullback = opslab.vjp(op, *args)
+        return result, *pullback(large.grad_like(result))
+
+    with threads(3):
+        fast = outcome()
+        with plainly():
+            for got, due in zip(fast, outcome(), strict=True):
+                assert_same(got, due)
 
 
 @pytest.mark.parametrize("name", SHAPES)
 @pytest.mark.parametrize("reduce", large.REDUCTIONS)
-@pytest.mark.parametrize(("dtype", "include_self"), [(np.float32, True), (np.float64, False)])
-def test_put_and_take(backend, name, reduce, dtype, include_self):
-    arr, indices, values, axis = inputs(name, dtype, reduce)
-    if include_self:  # the plain loop must take over in the middle of a line
-        indices.flat[indices.size * 3 // 4 + 1] -= arr.shape[axis]
-    with threads(3):
-        check_put(backend, arr, indices, values, axis, reduce, include_self)
-        if reduce == "add":
-            check_take(backend, arr, indices, axis)
+def test_put(name, reduce):
+    for dtype, include_self in [(np.float32, True), (np.float32, False), (np.float64, True)]:
+        args = inputs(name, dtype, reduce)
+        check_against_plain(opslab.put_along_axis, *args, reduce, include_self)
+
+
+@pytest.mark.parametrize("name", ["a crowded lane", "tiles of columns", "whole rows"])
+@pytest.mark.parametrize("dtype", [np.int8, np.uint16, np.int64, np.complex64], ids=name_of)
+def test_put_of_other_types(name, dtype):
+    for at, reduce in enumerate(large.REDUCTIONS[: 4 if dtype == np.complex64 else 6]):
+        args = inputs(name, dtype, reduce)
+        check_against_plain(opslab.put_along_axis, *args, reduce, at % 3 < 2)
 
 
 @pytest.mark.parametrize("name", SHAPES)
-@pytest.mark.parametrize("reduce", ["assign", "add", "amax"])
-def test_a_bad_index_is_found_wherever_it_stands(name, reduce):
-    arr, indices, values, axis = inputs(name, np.float32, reduce)
-    for position in (0, 1, 2, 3, indices.size // 2, -33, -32, -2, -1):
+@pytest.mark.parametrize("dtype", [np.uint8, np.float32, np.complex128], ids=name_of)
+def test_take(name, dtype):
+    arr, indices, _, axis = inputs(name, dtype, "add")
+    check_against_plain(opslab.take_along_axis, arr, indices, axis)
+
+
+@pytest.mark.parametrize("name", SHAPES)
+@pytest.mark.parametrize("reduce", ["add", "amax"])
+def test_in_place(name, reduce):
+    arr, *rest = inputs(name, np.float32, reduce)
+    cells = arr.copy()
+    with threads(3):
+        opslab.put_along_axis(cells, *rest, reduce, out=cells)
+    assert_same(cells, opslab.put_along_axis(arr, *rest, reduce))
+
+
+@pytest.mark.parametrize("name", SHAPES)
+def test_a_bad_index_is_found_wherever_it_stands(name):
+    arr, indices, values, axis = inputs(name, np.float32, "add")
+    for position in (0, indices.size // 2, -1):
         bad = indices.copy()
         bad.flat[position] = 2**30
+        for reduce in ("assign", "add", "amax"):
+            with threads(3), pytest.raises(IndexError, match=f"is {2**30}"):
+                opslab.put_along_axis(arr, bad, values, axis, reduce)
         with threads(3), pytest.raises(IndexError, match=f"is {2**30}"):
-            opslab.put_along_axis(arr, bad, values, axis, reduce)
+            opslab.take_along_axis(arr, bad, axis)
+
+
+@pytest.mark.parametrize("reduce", large.REDUCTIONS)
+@pytest.mark.parametrize("include_self", [True, False])
+def test_a_few_values_in_very_many_cells(reduce, include_self):
+    indices = np.random.default_rng(0).integers(-3, 3, (3, 7, 5))
+    args = normal((3, 9001, 5), np.float32), indices, normal(indices.shape, np.float32), 1, reduce
+    assert_same(
+        opslab.put_along_axis(*args, include_self), reference.put_along_axis(*args, include_self)
+    )
 
 
 @pytest.mark.parametrize("reduce", ["amin", "amax"])
@@ -61,15 +126,10 @@ def test_threads_that_share_a_lane_keep_the_same_zero_and_the_same_nan(reduce):
     values = rng.choice(np.array([0.0, -0.0, loser], np.float32), indices.size)
     values.view(np.uint32)[rng.integers(indices.size, size=80)] = 0x7FC00000 + np.arange(80)
     arr = np.resize(np.array([loser, -0.0, np.nan], np.float32), 64)
-    results = set()
-    for count in (1, 2, 3, 7):
-        with threads(count):
-            results.add(opslab.put_along_axis(arr, indices, values, 0, reduce).tobytes())
-            cells = arr.copy()
-            results.add(
-                opslab.put_along_axis(cells, indices, values, 0, reduce, out=cells).tobytes()
-            )
-    assert len(results) == 1
+    with plainly():
+        due = opslab.put_along_axis(arr, indices, values, 0, reduce)
+    with threads(3):
+        assert opslab.put_along_axis(arr, indices, values, 0, reduce).tobytes() == due.tobytes()
 
 
 def test_a_mean_of_more_members_than_a_float_can_count():

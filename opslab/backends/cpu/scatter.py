@@ -1,17 +1,29 @@
-"""The calls of the scatter kernels: flatten the arrays, choose a thread count, and go."""
+"""Choose a kernel of ``cython_src/scatter`` for each call: a fast path, or else the plain one."""
 
 from __future__ import annotations
 
+import functools
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any
+
 import numpy as np
 
+from opslab._dtypes import COMPLEX64, COMPLEX128, FLOAT32, FLOAT64, INT64, INTEGERS
 from opslab.backends.cpu.arrays import copy
-from opslab.backends.cpu.compiled import flat, load
+from opslab.backends.cpu.compiled import BY_SIZE, PLAIN, load
+from opslab.backends.cpu.memory import empty
 from opslab.backends.cpu.threads import threads_for
-from opslab.backends.lanes import Dim, Lanes, lanes_of
+from opslab.backends.lanes import REDUCTIONS, Dim, Lanes, identity, lanes_of
 
-_scatter = load("scatter/scatter")
+_plain, _plain_backward, _loops, _tiled, _rows, _pieces = (
+    load(f"scatter/{name}")
+    for name in ("plain", "plain_backward", "loops", "tiled", "rows", "pieces")
+)
 
-_NEUTRAL = {"amin": np.inf, "amax": -np.inf}
+_LONGEST = 2**31 - 2  # positions in a lane: the fast paths count in 32 bits
+_WHOLE_ROW = 16  # columns; narrower rows do not repay a sort
+_SPARSE = 64  # cells that cost as much to copy as one position does to sort
+_ONE = Dim(1, 0, 0, 0)
 
 
 def put(
@@ -27,42 +39,8 @@ def put(
     if not (lanes.positions and lanes.cells):
         copy(out, arr)
         return not lanes.positions
-    threads = threads_for(out.size + lanes.positions)
-    if threads > 1 and include_self and reduce in _NEUTRAL and _is_crowded(out, lanes, threads):
-        return _put_extremes(out, arr, indices, values, lanes.positions, reduce, threads)
-    if out.size >= 1 << 20 and not lanes.inner and arr is not out:
-        copy(out, arr)  # along the last axis, two plain passes stream faster than a mixed one
-        arr = out
-    return _scatter.put(
-        flat(out), flat(arr), indices.ravel(), flat(values), lanes, reduce, include_self, threads
-    )
-
-
-def _is_crowded(out: np.ndarray, lanes: Lanes, threads: int) -> bool:
-    """Tell whether this is one lane of floats, with far more values than each thread has cells."""
-    alone = out.size == lanes.cells and lanes.along.value_stride == 1
-    return alone and out.dtype.kind == "f" and lanes.positions >= 8 * threads * lanes.cells
-
-
-def _put_extremes(
-    out: np.ndarray,
-    arr: np.ndarray,
-    indices: np.ndarray,
-    values: np.ndarray,
-    positions: int,
-    reduce: str,
-    threads: int,
-) -> bool:
-    """Extremes are not rounded, so threads can each fill a copy of the lane, to be merged."""
-    cells, step = out.size, positions // threads
-    copies = np.full(threads * cells, _NEUTRAL[reduce], out.dtype)
-    stretch = Dim(positions - (threads - 1) * step, 1, 1, 1)  # a small overlap does no harm
-    apart = Lanes((Dim(threads, cells, step, step),), stretch, (), cells, threads * stretch.length)
-    if not _scatter.put(copies, copies, flat(indices), flat(values), apart, reduce, True, threads):
-        return False
-    together = lanes_of((threads, cells), 0, (1, cells), (threads, 1), (threads, cells))
-    first = np.zeros(threads, np.int64)
-    return _scatter.put(flat(out), flat(arr), first, copies, together, reduce, True, 1)
+    kernel = _put_kernel(lanes, out.size, out.dtype, reduce, include_self, deterministic)
+    return kernel(out, arr, indices, values, lanes, threads_for(out.size + lanes.positions))
 
 
 def put_backward(
@@ -80,15 +58,137 @@ def put_backward(
     if not (lanes.positions and lanes.cells):
         copy(grad_arr, grad)
         return not lanes.positions
-    # With one line of indices, threads share a gather better by position than by cell.
-    apart = reduce == "mean" and include_self and indices.size == lanes.along.length
-    arrays = map(flat, (grad_arr, None if apart else grad_values, grad, arr, indices, values))
     threads = threads_for(grad.size + lanes.positions)
-    valid = _scatter.put_backward(*arrays, lanes, reduce, include_self, threads)
-    return valid and (not apart or take(grad_values, grad_arr, indices, lanes))
+    if _has_fast_paths(lanes) and grad.dtype.kind == "f":
+        kernel = _rows.put if _has_whole_rows(lanes) else _tiled.put
+        work = _work(grad.dtype, reduce, include_self)
+        return kernel(work, grad_arr, arr, indices, values, lanes, threads, grad, grad_values)
+    if arr is None or values is None:  # any will do, since the gradient does not depend on them
+        arr, values = grad, grad_values
+    settings = REDUCTIONS.index(reduce), include_self, identity(reduce, grad.dtype).item()
+    working = _for_each_thread(lanes, threads, grad.dtype, grad.dtype, INT64)
+    blocks = _blocks(lanes, grad.dtype, [grad_arr, grad, arr], indices, [values, grad_values])
+    return all(_plain_backward.put_backward(*block, *settings, *working) for block in blocks)
 
 
 def take(out: np.ndarray, arr: np.ndarray, indices: np.ndarray, lanes: Lanes) -> bool:
     if not (lanes.positions and lanes.cells):
         return not lanes.positions
-    return _scatter.take(flat(out), flat(arr), indices.ravel(), lanes, threads_for(out.size))
+    item, threads = BY_SIZE[out.itemsize], threads_for(out.size)
+    if not PLAIN:
+        return _tiled.take(_work(item, "assign", True), out, arr, indices, lanes, threads)
+    blocks = _blocks(lanes, item, [arr], indices, [out])
+    return all(_plain.take(taken, cells, at, threads) for cells, at, taken in blocks)
+
+
+@functools.cache
+def _work(dtype: np.dtype, reduce: str, include_self: bool) -> bytes:
+    """Return what a fast path takes first: the reduction, and its loops for this dtype."""
+    how = REDUCTIONS.index(reduce)
+    return _loops.work_for(identity(reduce, dtype).reshape(1), how, include_self)
+
+
+@functools.lru_cache(maxsize=256)
+def _put_kernel(
+    lanes: Lanes, size: int, dtype: np.dtype, reduce: str, include_self: bool, in_order: bool
+) -> Callable[..., bool]:
+    """Choose the kernel for a put into ``size`` cells."""
+    if reduce == "assign":  # it only moves bytes, and never sees the old value
+        dtype, include_self = BY_SIZE[dtype.itemsize], True
+    settings, length = (dtype, reduce, include_self), lanes.along.length
+    fast = _has_fast_paths(lanes) and not (
+        (reduce == "mean" and dtype.kind != "f")
+        # Complex products have no identity: 1 * (inf + 0j) has a NaN.
+        or (reduce == "mul" and dtype.kind == "c" and not include_self)
+    )
+    if fast and _has_whole_rows(lanes) and lanes.cells <= _SPARSE * length * lanes.inner[-1].length:
+        return functools.partial(_rows.put, _work(*settings))
+    widened = reduce == "mean" or (reduce == "add" and dtype in (FLOAT32, COMPLEX64))
+    in_place = fast and include_self and not widened  # no cell needs a total beside it
+    if not in_place and lanes.cells > _SPARSE * length and size > 2**16:
+        return functools.partial(_put_sparsely, *settings)
+    if not fast:
+        return functools.partial(_put_plainly, *settings)
+
+    merging = None  # how to merge pieces, where that changes no digit that is kept
+    if reduce in ("amin", "amax") or (reduce == "add" and dtype in INTEGERS):
+        merging = _work(dtype, reduce, True)
+    elif widened and dtype == FLOAT32 and not in_order:
+        merging = _work(FLOAT64, "add", True)
+    if merging and (pieces := _piece_count(lanes, size)) > 1:
+        return functools.partial(_pieces.put, pieces, merging, _work(*settings))
+    return functools.partial(_tiled.put, _work(*settings))
+
+
+def _has_fast_paths(lanes: Lanes) -> bool:
+    return not PLAIN and lanes.along.length <= _LONGEST
+
+
+def _has_whole_rows(lanes: Lanes) -> bool:
+    return (
+        bool(lanes.inner) and lanes.inner[-1][1:] == (1, 0, 1) and lanes.inner[-1][0] >= _WHOLE_ROW
+    )
+
+
+def _piece_count(lanes: Lanes, size: int) -> int:
+    """A power of two up to 16. It must not depend on the threads, or the bits would too."""
+    count = lanes.positions // lanes.along.length
+    whole = count * lanes.cells == size and len(lanes.outer) <= 1 and len(lanes.inner) <= 1
+    if not whole or count >= _WHOLE_ROW or lanes.positions < 2**16:
+        return 1
+    crowding = lanes.along.length // lanes.cells
+    return min(2 ** (max(crowding.bit_length() - 1, 0) // 2), 16)
+
+
+def _blocks(
+    lanes: Lanes,
+    dtype: np.dtype,
+    cells: Sequence[np.ndarray],
+    indices: np.ndarray,
+    values: Sequence[np.ndarray],
+) -> Iterator[list[np.ndarray]]:
+    """View the arrays with the three axes of the plain kernels, once for each place on any more."""
+    *others, rows = sorted([_ONE, *lanes.outer, *lanes.inner[:-1]])
+    dims = [*others, rows, lanes.along, lanes.inner[-1] if lanes.inner else _ONE]
+    shape, cell_strides, index_strides, value_strides = zip(*dims, strict=True)
+
+    def view(x: np.ndarray, dtype: np.dtype, length: int, strides: Sequence[int]) -> np.ndarray:
+        steps = [stride * x.itemsize for stride in strides]
+        return np.ndarray((*shape[:-2], length, shape[-1]), dtype, x, 0, steps)
+
+    views = [view(x, dtype, lanes.cells, cell_strides) for x in cells]
+    views += [view(indices, indices.dtype, shape[-2], index_strides)]
+    views += [view(x, dtype, shape[-2], value_strides) for x in values]
+    for place in np.ndindex(shape[:-3]):
+        yield [x[place] for x in views]
+
+
+def _for_each_thread(lanes: Lanes, threads: int, *dtypes: np.dtype) -> list[np.ndarray]:
+    """Allocate a plain kernel's working memory."""
+    shape = min(threads, lanes.positions // lanes.along.length), lanes.cells
+    return [empty(shape, dtype) for dtype in dtypes]
+
+
+def _put_plainly(dtype: np.dtype, reduce: str, include_self: bool, *operands: Any) -> bool:
+    out, arr, indices, values, lanes, threads = operands
+    how, working = REDUCTIONS.index(reduce), _for_each_thread(lanes, threads, COMPLEX128, INT64)
+    blocks = _blocks(lanes, dtype, [out, arr], indices, [values])
+    return all(_plain.put(*block, how, include_self, *working) for block in blocks)
+
+
+def _put_sparsely(dtype: np.dtype, reduce: str, include_self: bool, *operands: Any) -> bool:
+    """Take out the few cells that get anything, so that only they need a total."""
+    out, arr, indices, values, lanes, _ = operands
+    if not -lanes.cells <= int(indices.min()) <= int(indices.max()) < lanes.cells:
+        return False
+    if arr is not out:
+        copy(out, arr)
+    for cells, at, sent in _blocks(lanes, dtype, [out], indices, [values]):
+        i, _, j = np.indices(at.shape, sparse=True)
+        places = np.ravel_multi_index((i, at, j), cells.shape, "wrap")
+        touched, slots = np.unique(places.ravel(), return_inverse=True)
+        few = cells.flat[touched]
+        lane = lanes_of(slots.shape, 0, few.shape, slots.shape, slots.shape)
+        put(few, few, slots, sent.ravel(), lane, reduce, include_self, True)
+        cells.flat[touched] = few
+    return True
