@@ -57,14 +57,18 @@ def test_atomic_max():
     assert check.atomic_max(blank).status == "unsolved"
     assert_judges(
         check.atomic_max,
-        [reloading, retrying(lambda old, new: np.where(np.isnan(old) | (old > new), old, new))],
+        [
+            reloading,
+            retrying(lambda old, new: np.where(np.isnan(old) | (old > new), old, new)),
+            lambda value: reloading(value),
+        ],
         (plain, "plain `store`"),
         (trying(1), "swap was refused"),
         (trying(2), "swap was refused"),
         (retrying(lambda old, value: value), "largest of its start"),
         (retrying(max), "NaN must win"),
         (retrying(np.maximum, operator.eq), "compare `bits`"),
-        (no_yield, "no `yield`"),
+        (no_yield, "`yield` is missing"),
         (one_yield, "`yield` is missing"),
     )
 

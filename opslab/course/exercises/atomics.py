@@ -1,9 +1,8 @@
 """Checkers for the lesson on atomics. They try a thread program under every schedule."""
 
-import inspect
 from collections import deque
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from itertools import islice, permutations
+from itertools import islice, pairwise, permutations
 from typing import Any
 
 import numpy as np
@@ -12,6 +11,7 @@ from opslab.course import threads
 from opslab.course._checking import Attempt, Hint, Unsolved, exercise, matches, shown
 
 _ACCESSES = ("load", "store", "atomic_add", "compare_and_swap")
+_NO_YIELD = "A `yield` is missing. An access happens only when you yield it: `old = yield load()`."
 _MOST_STATES = 1500  # enough for a loop that retries; waiting for a lock has no end of them
 
 
@@ -75,12 +75,12 @@ def _always(
     read: Callable[[Any], Any],
 ) -> None:
     """Raise a `Hint` unless ``read(cell)`` ends as ``right(start, values)`` on every schedule."""
-    if not inspect.isgeneratorfunction(answer.function):
-        raise Hint(
-            "Your function has no `yield`, so it never reaches the cell: `old = yield load()`."
-        )
-    if any(step.argval is ... for step in answer.steps):
+    if any(a.argval is ... and b.opname == "YIELD_VALUE" for a, b in pairwise(answer.steps)):
         raise Unsolved
+    accesses = sum(step.argval in _ACCESSES for step in answer.steps)
+    yields = sum(step.opname == "YIELD_VALUE" for step in answer.steps)
+    if accesses and not yields:  # a loop that waits for its swap might never end
+        raise Hint(_NO_YIELD)
     try:
         for hint, group in cases.items():
             for start, values in group:
@@ -92,9 +92,8 @@ def _always(
                 for trace in islice(_runs(answer.function, values, start), _MOST_STATES):
                     _judge(trace, wanted, read, _race(trace))
     except Exception:
-        yields = sum(step.opname == "YIELD_VALUE" for step in answer.steps)
-        if sum(step.argval in _ACCESSES for step in answer.steps) > yields:
-            raise Hint("A `yield` is missing. An access happens only when you yield it.") from None
+        if accesses > yields:
+            raise Hint(_NO_YIELD) from None
         raise
 
 

@@ -17,6 +17,7 @@ __all__ = [
     "jacobians",
     "kink",
     "row_times_jacobian",
+    "stairs",
     "step_size",
     "two_descents",
 ]
@@ -159,3 +160,18 @@ def kink(f: Curve, derivative: Curve, x: float, step: float) -> Figure:
     st.label(slopes, "Here the measurement is what is wrong", "input", "slope")
     st.legend(slopes, loc="upper left")
     return figure
+
+
+def stairs(f: Curve, derivative: Curve, x: float, step: float, *, ax: Axes | None = None) -> Axes:
+    """Magnify `f` between ``x - step`` and ``x + step``, until its rounding shows."""
+    ax = st.panel(ax, (6.5, 3.0))
+    moves = np.linspace(-step, step, 1001)
+    ax.plot(moves, f(x + moves) - f(x), color=st.INPUT, lw=2, label="f, as computed")
+    ax.plot(moves, derivative(x) * moves, "--", color=st.INK, lw=1, label="true tangent")
+    slope = _chord(ax, lambda move: f(x + move) - f(x), -step, step, moves)
+    ax.set_xticks([-step, 0, step], ["$x - h$", "$x$", "$x + h$"])
+    ax.yaxis.set_major_formatter("{x:g}")
+    title = f"The chord's slope is {abs(slope / derivative(x) - 1):.0%} off"
+    st.label(ax, title, "input", "change in the output")
+    st.legend(ax)
+    return ax
