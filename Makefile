@@ -6,7 +6,7 @@ BIN := .venv/bin
 STAMP := .venv/built
 KERNELS := setup.py $(wildcard cython_src/* cython_src/*/* cuda_src/include/*)
 
-.PHONY: lab test test-slow test-huge build peers lint bench notebooks site sanitize release-check \
+.PHONY: lab test test-slow test-huge test-arm build peers lint bench notebooks site sanitize release-check \
 	gpu-check gpu-rehearsal
 
 lab: build
@@ -20,6 +20,9 @@ test-slow: build
 
 test-huge: build
 	$(BIN)/pytest -m huge $(TEST_ARGS)
+
+test-arm: build
+	PYTHON=$(CURDIR)/$(BIN)/python tools/test_arm.sh $(TEST_ARGS)
 
 build: $(STAMP)
 	@if [ -n "$$(find $(KERNELS) -newer $(STAMP))" ]; then \

@@ -75,7 +75,8 @@ def require_linear(probe: Probe, g: Vector, rng: np.random.Generator) -> None:
         if not (gap > 1e-290).any():
             continue
         # Where the rule cancels, as softmax's does, it rounds terms of the output's size.
-        cancelled = 1e-14 * np.abs(probe.y).max() / min(probe.typical, 1)
+        rounding = 1e-14 * np.abs(probe.y).max() + 16 * forward_noise(probe).level.max()
+        cancelled = rounding / min(probe.typical, 1)
         if (bad := np.flatnonzero(gap > (abs(a) + abs(b)) * (cancelled + probe.dust))).size:
             raise Fault(
                 "not linear",

@@ -57,9 +57,12 @@ def _along(probe: Probe, f: Callable[[Vector], Vector], direction: Vector) -> No
     loudest = LOUDEST * np.maximum(np.abs(y), max(1, probe.typical))
     level, last = np.zeros_like(y), np.full_like(y, np.inf)
     moved, jumped, grew, bent = np.zeros((4, y.size), bool)
+    single = True  # whether every value so far is a float32
     for stretch in _STRETCHES:
         move = np.where(np.isfinite(x), (x + stretch * direction) - x, 0)
-        rises = np.array([f(x + offset * move) - y for offset in _OFFSETS])
+        values = np.array([f(x + offset * move) for offset in _OFFSETS])
+        single &= np.array_equal(values, values.astype(np.float32))
+        rises = values - y
         last_bits = 2e-16 * (np.abs(y) + np.abs(rises).max(0))
         misfit = np.maximum(np.abs(_MISFIT @ rises).max(0), last_bits)
         grows, jumps = ~(misfit <= 4 * last), misfit > 1e7 * last
@@ -72,5 +75,9 @@ def _along(probe: Probe, f: Callable[[Vector], Vector], direction: Vector) -> No
         bent |= grows & grew & ~jumps | ~(misfit <= loudest)
         if bent.all():
             break
-        grew, last = grows, misfit
+        grew, last = grows & ~jumps, misfit
+    # In single precision the stairs are so wide that many go unseen: assume the worst of all.
+    largest = np.abs(y).max()
+    if (single and moved.any()) or level.max() > 1e-9 * largest:
+        level[:] = max(level.max(), 6e-8 * largest * single)
     return Noise(level, jumped | ~moved | (level > 1e-12 * np.abs(y)))

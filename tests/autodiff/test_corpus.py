@@ -101,6 +101,18 @@ def test_float32_inside_is_named_and_not_blamed_on_the_rule():
     assert "as float32 does" in report.diagnosis
 
 
+@pytest.mark.parametrize("name", ["softmax", "rms_norm", "gelu", "attention"])
+def test_a_right_rule_that_runs_in_float32_is_never_called_wrong(name):
+    def upcast(x):
+        y, backward = corpus.REAL[name](x.astype(np.float32))
+        return y.astype(float), lambda g: backward(g.astype(np.float32)).astype(float)
+
+    for scale in 1, 5, 20:
+        for seed in range(2):
+            report = gradcheck(operator(upcast), sample(name, scale, seed))
+            assert report.cause in (None, "inconclusive"), (scale, seed, report)
+
+
 def test_a_rule_that_cancels_all_its_digits_is_named():
     report = gradcheck(operator(corpus.REAL["sinc"]), np.array([2.4285e-7, 1e-7]))
     assert report.cause == "inconclusive"

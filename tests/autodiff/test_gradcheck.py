@@ -233,6 +233,17 @@ def test_the_other_operators_pass():
     assert gradcheck(opslab.fractional_max_pool2d, np.array([[1.0, -np.inf]]), 1)
 
 
+def test_a_plain_function_of_operators_and_array_code_is_checked():
+    pool, x = opslab.nn.FractionalMaxPool2D(output_ratio=0.6), normal(2, 7, 8)
+    assert gradcheck(lambda x: pool(opslab.rrelu(x)), x)
+    assert gradcheck(lambda x, scale: np.tanh(scale * pool(x)).sum(), x.astype(np.float32), 0.5)
+    assert gradcheck(opslab.grad(lambda x: (pool(opslab.expm1(x)) ** 2).sum()), x[:1, :4, :4])
+    assert gradcheck(lambda x: sigmoid(x) * np.conj(x), normal(3) + 1j * normal(3, seed=1))
+
+    halved = elementwise(np.sin, np.cos, 0.5)
+    assert gradcheck(lambda x: pool(halved(opslab.rrelu(x))), x).cause == "factor"
+
+
 def test_draws_are_frozen_and_generators_are_left_where_they_were():
     @differentiable
     def noisy(x, rng):

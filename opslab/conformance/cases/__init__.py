@@ -4,15 +4,14 @@ from collections.abc import Callable, Iterator
 from functools import partial
 
 from ..case import Case
-from . import avg_pool, exp, max_pool, put_along_axis, rrelu, take_along_axis, view
+from . import avg_pool, exp, max_pool, max_unpool, put_along_axis, rrelu, take_along_axis, view
 
 _SOURCES: dict[str, Callable[[], Iterator[Case]]] = {
     "rrelu": rrelu.cases,
     "RReLU": rrelu.layer_cases,
-    "fractional_max_pool2d": partial(max_pool.cases, 2),
-    "fractional_max_pool3d": partial(max_pool.cases, 3),
-    "fractional_avg_pool2d": partial(avg_pool.cases, 2),
-    "fractional_avg_pool3d": partial(avg_pool.cases, 3),
+    **{f"fractional_max_pool{rank}d": partial(max_pool.cases, rank) for rank in (1, 2, 3)},
+    **{f"fractional_avg_pool{rank}d": partial(avg_pool.cases, rank) for rank in (1, 2, 3)},
+    "max_unpool": max_unpool.cases,
     "put_along_axis": put_along_axis.cases,
     "take_along_axis": take_along_axis.cases,
     "exp": partial(exp.cases, "exp"),

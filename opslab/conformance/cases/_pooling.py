@@ -43,13 +43,21 @@ def schemes(rank: int) -> Iterator[tuple[str, tuple[int, ...], Options]]:
 
     options = {"output_size": 3, "random_u": 0.3}
     rule = "A None in output_size keeps that axis."
-    yield rule, shape, {**options, "output_size": (3, None, 4)[-rank:]}
+    yield rule, shape, {**options, "output_size": (3, None, 4)[-rank:] if rank > 1 else (None,)}
     rule = "Overlapping windows reach one element further, but not past the end."
     yield rule, shape, {**options, "overlapping": True}
     yield "Batch axes are optional.", size, options
     yield "axes names the pooled axes.", (2, *size, 2), {**options, "axes": (1, 2, 3)[:rank]}
     rule = "Per-axis arguments follow the order of axes."
-    yield rule, size, {**options, "output_size": (2, 3, 4)[-rank:], "axes": (1, 0, 2)[:rank]}
+    yield (
+        rule,
+        size,
+        {
+            **options,
+            "output_size": (2, 3, 4)[-rank:],
+            "axes": (1, 0, 2)[:rank] if rank > 1 else (0,),
+        },
+    )
     rule = "rng draws one u per axis, or with per_plane one per plane and axis."
     yield rule, (2, *size), {"output_size": 3, "rng": 5}
     yield rule, (2, *size), {"output_size": 3, "rng": 5, "per_plane": True}
@@ -58,6 +66,20 @@ def schemes(rank: int) -> Iterator[tuple[str, tuple[int, ...], Options]]:
 def regions_for(x: Any, rank: int, options: Options) -> reference.Regions:
     """The regions that plain `options` give to the last axes of `x`."""
     return reference.pooling_regions(x.shape[-rank:], **options)
+
+
+def kept_axis(rank: int) -> Iterator[Case]:
+    """Rows that are each constant pool to themselves, unless one leaks into another."""
+    if rank == 1:
+        return
+    x = np.repeat(np.array([0, 9, 1], np.float32), 4).reshape(1, 1, *[1] * (rank - 2), 3, 4)
+    rule, kept = "An axis given as None is left alone, whatever the windows.", [None] * (rank - 1)
+    variants: list[Options] = [{"overlapping": True}, {"kernel_size": 2}]
+    for variant in variants:
+        call = Call(x, output_size=(*kept, 3), random_u=0.5, **variant)
+        yield Case(rule, call, x[..., :3].copy(), convention=True)
+    call = Call(x, output_ratio=(*kept, 0.75), sequence="random", overlapping=True)
+    yield Case(rule, call, x[..., :3].copy(), convention=True)
 
 
 def refusals(rank: int) -> Iterator[Case]:
@@ -84,7 +106,7 @@ def refusals(rank: int) -> Iterator[Case]:
             {"sequence": "random"},
         ],
         "sequence is 'pseudorandom' or 'random'.": [{"sequence": "sorted"}],
-        "axes are distinct and exist.": [{"axes": (2,) * rank}, {"axes": (9, 1, 2)[:rank]}],
+        "axes are distinct and exist.": [{"axes": (2,) * max(rank, 2)}, {"axes": (9, 1, 2)[:rank]}],
     }
     for rule, variants in changes.items():
         for change in variants:
@@ -95,4 +117,5 @@ def refusals(rank: int) -> Iterator[Case]:
     yield Case("The pooled axes exist.", Call(np.zeros([4] * (rank - 1)), **good), ValueError)
     if rank == 2:
         rule = "A photograph's colours are not pooled by accident."
-        yield Case(rule, Call(np.zeros((17, 17, 3)), **good), ValueError, convention=True)
+        for shape in (17, 17, 3), (2, 32, 32, 3):
+            yield Case(rule, Call(np.zeros(shape), **good), ValueError, convention=True)

@@ -1,4 +1,4 @@
-"""Cases for fractional average pooling, in 2-D and 3-D."""
+"""Cases for fractional average pooling, along one, two and three axes."""
 
 from collections.abc import Iterator
 
@@ -8,7 +8,7 @@ import numpy as np
 from ... import reference
 from ..case import FLOATS, INTEGERS, Call, Case, ulp
 from . import _random_regions
-from ._pooling import Options, as_plane, refusals, regions_for, schemes, shuffled
+from ._pooling import Options, as_plane, kept_axis, refusals, regions_for, schemes, shuffled
 
 
 def cases(rank: int) -> Iterator[Case]:
@@ -17,7 +17,7 @@ def cases(rank: int) -> Iterator[Case]:
         "Each sum is divided by its window's true size.", call, as_plane([0, 1.5, 3.5], rank)
     )
 
-    pool = reference.fractional_avg_pool2d if rank == 2 else reference.fractional_avg_pool3d
+    pool = getattr(reference, f"fractional_avg_pool{rank}d")
     for rule, shape, options in schemes(rank):
         x = shuffled(shape, np.float32)
         y = pool(x, **options)
@@ -51,5 +51,6 @@ def cases(rank: int) -> Iterator[Case]:
         x = as_plane([special, 1, 2, 4], rank)
         call = Call(x, output_size=(*[1] * (rank - 1), 2), random_u=0.5)
         yield Case("Infinity and NaN stay within their window.", call, as_plane(means, rank))
+    yield from kept_axis(rank)
     yield from _random_regions.cases(rank)
     yield from refusals(rank)

@@ -1,4 +1,4 @@
-"""Cases for fractional max pooling, in 2-D and 3-D."""
+"""Cases for fractional max pooling, along one, two and three axes."""
 
 from collections.abc import Iterator
 from typing import Any
@@ -9,7 +9,7 @@ import numpy as np
 from ... import reference
 from ..case import FLOATS, INTEGERS, Call, Case
 from . import _random_regions
-from ._pooling import Options, as_plane, refusals, regions_for, schemes, shuffled
+from ._pooling import Options, as_plane, kept_axis, refusals, regions_for, schemes, shuffled
 
 MASK = "The mask is the winner's C-order offset within its plane."
 GRADIENT = "Each window's gradient goes to its winner, and adds up where windows overlap."
@@ -18,7 +18,7 @@ GRADIENT = "Each window's gradient goes to its winner, and adds up where windows
 def cases(rank: int) -> Iterator[Case]:
     yield from _sequences(rank)
     yield from _special_values(rank)
-    pool = reference.fractional_max_pool2d if rank == 2 else reference.fractional_max_pool3d
+    pool = getattr(reference, f"fractional_max_pool{rank}d")
     for rule, shape, options in schemes(rank):
         x = shuffled(shape, np.float32)
         y, mask = pool(x, return_mask=True, **options)
@@ -39,6 +39,7 @@ def cases(rank: int) -> Iterator[Case]:
     yield Case(rule, Call(x, **options), first, observe=_mask, convention=True)
     call = Call(np.zeros((0, 2, *[4] * rank)), output_size=2, kernel_size=2, random_u=0.5)
     yield Case("An empty batch gives an empty result.", call, np.zeros((0, 2, *[2] * rank)))
+    yield from kept_axis(rank)
     yield from _random_regions.cases(rank)
     yield from refusals(rank)
 
@@ -94,7 +95,7 @@ def _special_values(rank: int) -> Iterator[Case]:
             call = Call(as_plane(line, rank, dtype), **whole)
             yield Case(rule, call, as_plane([np.nan], rank, dtype))
         x = shuffled(shape, dtype)
-        x.flat[[1, -6]] = np.nan
+        x.flat[[1, -6 % x.size]] = np.nan
         yield from _against_reference(rule, x, rank, windowed)
 
         rule = "Ties go to the first element in C order."

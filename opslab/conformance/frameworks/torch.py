@@ -72,6 +72,15 @@ class Torch(Adapter):
             x, kernel_size, output_size, output_ratio, return_mask, samples
         )
 
+    def max_unpool(self, y: Any, mask: Any, input_size: Any) -> Any:
+        rank = np.size(input_size)
+        if y.ndim != rank + 2 or not 1 <= rank <= 3:
+            raise NotImplementedError("other than two batch axes")
+        # The kernel is only there to check the size, and one of this size passes.
+        size, ones = np.atleast_1d(input_size).tolist(), [1] * rank
+        kernel = [n - m + 1 for n, m in zip(size, y.shape[2:], strict=True)]
+        return getattr(functional, f"max_unpool{rank}d")(y, mask, kernel, ones, output_size=size)
+
     def put_along_axis(
         self,
         arr: Any,
