@@ -26,9 +26,9 @@ def reduce_members(members: Array, reduce: str) -> Any:
     match reduce:
         case "assign":
             return members[-1]
-        case "add":
+        case "add" | "sum":
             return _total(members).astype(members.dtype)
-        case "mul" | "multiply":
+        case "mul" | "multiply" | "prod":
             return functools.reduce(operator.mul, members)
         case "mean" if is_whole(members):
             return sum(members.tolist()) // len(members)  # Python's integers cannot overflow
@@ -51,9 +51,9 @@ def member_gradients(members: Array, reduce: str, g: Any = 1.0) -> Array:
     match reduce:
         case "assign":
             return np.where(np.arange(n) == n - 1, g, 0)
-        case "add":
+        case "add" | "sum":
             return np.full(n, g)
-        case "mul" | "multiply":  # product / member would fail at a zero
+        case "mul" | "multiply" | "prod":  # product / member would fail at a zero
             return g * np.conj([np.delete(members, i).prod() for i in range(n)])
         case "mean":
             return np.full(n, g / n)
@@ -79,7 +79,7 @@ def put_along_axis(
     arr: ArrayLike,
     indices: ArrayLike,
     values: ArrayLike,
-    axis: int,
+    axis: int | None,
     reduce: str = "assign",
     include_self: bool = True,
     broadcast: bool = True,
@@ -92,13 +92,14 @@ def put_along_axis(
     >>> put_along_axis([10, 20, 30], [0, 0, 2], [1, 2, 3], 0, "add")
     array([13, 20, 33])
     """
-    arr = native(arr)
+    shape = np.shape(arr)
+    arr, indices, axis = _with_axis(arr, indices, axis)
     indices, values = _line_up(arr, indices, np.asarray(values).astype(arr.dtype), axis, broadcast)
     result = arr.copy()
     for cell, positions in senders(indices, axis, arr.shape[axis]).items():
         members = [arr[cell]] * include_self + [values[p] for p in positions]
         result[cell] = reduce_members(np.array(members, working_dtype(arr.dtype)), reduce)
-    return deliver(result, out)
+    return deliver(result.reshape(shape), out)
 
 
 def put_along_axis_backward(
@@ -106,7 +107,7 @@ def put_along_axis_backward(
     arr: ArrayLike,
     indices: ArrayLike,
     values: ArrayLike,
-    axis: int,
+    axis: int | None,
     reduce: str = "assign",
     include_self: bool = True,
     broadcast: bool = True,
@@ -116,29 +117,33 @@ def put_along_axis_backward(
     >>> put_along_axis_backward(np.ones(2), [2.0, 7.0], [0, 0], [0.0, 4.0], 0, "mul")
     (array([0., 1.]), array([8., 0.]))
     """
-    arr, values = native(arr), native(values)
-    if is_whole(arr):
+    given, values = native(arr), native(values)
+    if is_whole(given):
         return None, None
+    arr, indices, axis = _with_axis(given, indices, axis)
     # Line up the values' flat positions, so that a value used twice collects two gradients.
     indices, source = _line_up(arr, indices, _positions(values), axis, broadcast)
     flat, wide = values.astype(arr.dtype).ravel(), _wide(arr)
-    d_arr, d_values = grad.astype(wide), np.zeros(values.size, wide)
+    d_arr, d_values = grad.astype(wide).reshape(arr.shape), np.zeros(values.size, wide)
     for cell, positions in senders(indices, axis, arr.shape[axis]).items():
         sources = [source[p] for p in positions]
         members = np.array([arr[cell]] * include_self + list(flat[sources]), wide)
         shares = member_gradients(members, reduce, d_arr[cell])
         d_arr[cell] = shares[0] if include_self else 0
         np.add.at(d_values, sources, shares[-len(sources) :])
-    return _gradient_of(arr, d_arr), _gradient_of(values, d_values)
+    return _gradient_of(given, d_arr), _gradient_of(values, d_values)
 
 
-def take_along_axis(arr: ArrayLike, indices: ArrayLike, axis: int, broadcast: bool = True) -> Array:
+def take_along_axis(
+    arr: ArrayLike, indices: ArrayLike, axis: int | None, broadcast: bool = True
+) -> Array:
     """Each position reads the cell that a scatter would send it to.
 
     >>> take_along_axis([10, 20, 30], [2, 0, -1], 0)
     array([30, 10, 30])
     """
-    arr, indices = native(arr), np.asarray(indices)
+    single = np.ndim(indices) == 0
+    arr, indices, axis = _with_axis(arr, indices, axis)
     if broadcast:
         shape = np.broadcast_shapes(_resized(arr.shape, axis, 1), indices.shape)
         arr = np.broadcast_to(arr, _resized(shape, axis, arr.shape[axis]))
@@ -147,11 +152,11 @@ def take_along_axis(arr: ArrayLike, indices: ArrayLike, axis: int, broadcast: bo
     for cell, positions in senders(indices, axis, arr.shape[axis]).items():
         for position in positions:
             result[position] = arr[cell]
-    return result
+    return result.reshape(()) if single else result
 
 
 def take_along_axis_backward(
-    grad: Array, arr: ArrayLike, indices: ArrayLike, axis: int, broadcast: bool = True
+    grad: Array, arr: ArrayLike, indices: ArrayLike, axis: int | None, broadcast: bool = True
 ) -> Array | None:
     """Each cell sums the gradients of the positions that read it: a scatter-add.
 
@@ -170,11 +175,18 @@ def _total(members: Array) -> Any:
     return members.cumsum(dtype=members.dtype if is_whole(members) else _wide(members))[-1]
 
 
+def _with_axis(arr: ArrayLike, indices: ArrayLike, axis: int | None) -> tuple[Array, Array, int]:
+    """With `axis=None`, or a 0-d array, both arrays are taken as flat."""
+    arr, indices = native(arr), np.asarray(indices)
+    if axis is None or not (arr.ndim and indices.ndim):
+        return arr.ravel(), indices.ravel(), 0
+    return arr, indices, axis
+
+
 def _line_up(
-    arr: Array, indices: ArrayLike, values: Array, axis: int, broadcast: bool
+    arr: Array, indices: Array, values: Array, axis: int, broadcast: bool
 ) -> tuple[Array, Array]:
     """`indices` and `values` in one shape: stretched, or else the leading corner of `values`."""
-    indices = np.asarray(indices)
     if broadcast:
         indices = np.broadcast_to(indices, _resized(arr.shape, axis, indices.shape[axis]))
     elif values.ndim:
