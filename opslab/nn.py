@@ -46,7 +46,7 @@ class Layer:
         return self._on(ARRAYS, x)
 
     def _on(self, host: Host, x: Any) -> Any:
-        body = vars(type(self).operator)["definition"].body
+        body = type(self).operator.definition.body  # type: ignore[attr-defined]
         return body(host, x, rng=self.rng, **self._arguments())
 
     @property
@@ -117,17 +117,15 @@ class _FractionalPool(Layer):
     """Takes its operator's arguments, less ``x``."""
 
     rank: ClassVar[int]
-    settings: ClassVar[inspect.Signature]
+    __signature__: ClassVar[inspect.Signature]
 
     def __init_subclass__(cls) -> None:
-        if "operator" not in vars(cls):
-            return
-        signature = inspect.signature(cls.operator)
-        cls.settings = inspect.Signature(list(signature.parameters.values())[1:])
-        cls.__signature__ = cls.settings  # type: ignore[attr-defined]
+        if "operator" in vars(cls):
+            parameters = list(inspect.signature(cls.operator).parameters.values())
+            cls.__signature__ = inspect.Signature(parameters[1:])
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:
-        bound = self.settings.bind(*args, **kwargs)
+        bound = self.__signature__.bind(*args, **kwargs)
         bound.apply_defaults()
         given = bound.arguments
         for name in {"return_mask", "per_plane"} & set(given):

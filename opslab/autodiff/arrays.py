@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+import functools
 import importlib
 import sys
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from typing import Any
 
 import numpy as np
@@ -25,6 +26,19 @@ def is_traced(x: Any) -> bool:
     return type(x) is not np.ndarray and type(x).__name__ == "ArrayBox"
 
 
+def are_plain(arrays: Sequence[Any]) -> bool:
+    """Tell whether the CPU's kernels can have these as they are."""
+    for x in arrays:  # noqa: SIM110 (every call comes this way, and a generator is slow)
+        if type(x) is not np.ndarray and x is not None:
+            return False
+    return True
+
+
+@functools.lru_cache(maxsize=256)
+def _spec(shape: Shape, dtype: np.dtype) -> Spec:
+    return Spec(shape, native(dtype))
+
+
 def tracing() -> Any:
     """Return `opslab.autodiff.tracing`, which takes longer to import than all of opslab."""
     name = "opslab.autodiff.tracing"
@@ -35,13 +49,14 @@ class Arrays:
     """Implements `opslab.autodiff.primitive.Host`. Plain arrays go straight to the kernels."""
 
     eager = True
-    xp = np
+    xp: Any = np
 
     def bind(self, primitive: Primitive, *args: Any, out: Any = None) -> Any:
-        for x in args[: primitive.operands]:
-            if type(x) is not np.ndarray and type(x).__name__ == "ArrayBox":
-                return tracing().bind(primitive, args, out)
-        return primitive.run(*args) if out is None else primitive.run(*args, out=out)
+        if out is None and are_plain(args[: primitive.arrays]):
+            return primitive.run(CPU, *args)
+        if any(map(is_traced, args[: primitive.arrays])):
+            return tracing().bind(primitive, args, out)
+        return primitive(*args) if out is None else primitive(*args, out=out)
 
     def array(self, x: Any, name: str) -> Any:
         return x if type(x) is np.ndarray or is_traced(x) else select(x).asarray(x, name)
@@ -55,11 +70,12 @@ class Arrays:
         return CPU.asarray(value, "random_u")
 
     def spec(self, x: Any) -> Spec:
-        x = self.array(x, "an operand")
-        return Spec(x.shape, native(x.dtype))
+        if type(x) is not np.ndarray:
+            x = self.array(x, "an operand")
+        return _spec(x.shape, x.dtype)
 
     def watches(self, *operands: Any) -> bool:
-        return any(map(is_traced, operands))
+        return not are_plain(operands) and any(map(is_traced, operands))
 
     def hold(self, x: Any, bound: int | None = None) -> Any:
         return x if x is None else self.array(x, "an operand")  # a trace copies what it keeps
@@ -96,54 +112,64 @@ class Recorder(Arrays):
     It needs no trace, so it is quick, and works on GPU arrays. It owns all that it keeps.
     """
 
-    __slots__ = ("backend", "calls")
-
-    def __init__(self, backend: Backend) -> None:
-        self.backend = backend
-        self.calls: list[tuple[Primitive, tuple[Any, ...], list[int]]] = []
+    def __init__(self, backend: Backend, wanted: Collection[int], count: int) -> None:
+        self.backend, self.wanted, self.count = backend, wanted, count
+        self.calls: list[tuple[Primitive, list[int], tuple[Any, ...]]] = []
 
     def bind(self, primitive: Primitive, *args: Any, out: Any = None) -> Any:
-        result, kept = primitive.run_and_keep(self, *args)
-        floats = [n for n in primitive.wrt if args[n] is not None and self._is_inexact(args[n])]
-        if 0 in floats or not self.calls:  # the others only prepare indices
-            self.calls.append((primitive, kept, floats))
+        if are_plain(args[: primitive.arrays]):
+            result, kept = primitive.run_and_keep(self, CPU, *args)
+        elif any(map(is_traced, args)):  # this vjp is itself being differentiated
+            result = tracing().bind(primitive, args, None)
+            kept = primitive.residuals(self, result, *args)
+        else:
+            args = primitive.converted(self.backend, args)
+            result, kept = primitive.run_and_keep(self, self.backend, *args)
+        self.result = self.spec(result[0] if primitive.pair else result)
+        floats = []
+        for n in primitive.wrt:
+            if n in self.wanted and (args[n].dtype.kind in "fc" or args[n].dtype in INEXACT):
+                floats.append(n)
+        if 0 in floats:  # integers have no gradients, and a reshape may be of the indices
+            self.calls.append((primitive, floats, kept))
         return result
 
-    def _is_inexact(self, x: Any) -> bool:
-        dtype = x.dtype if type(x) is np.ndarray else self.spec(x).dtype
-        return dtype.kind in "fc" or dtype in INEXACT
+    def watches(self, *operands: Any) -> bool:
+        return True
 
     def hold(self, x: Any, bound: int | None = None) -> Any:
-        if x is None:
-            return None
-        backend = self.backend
-        x = backend.asarray(x, "an operand")
-        narrow = bound is not None and bound < 2**31
         if type(x) is np.ndarray and x.size <= _SMALL:
             return x.copy()
-        compact = unstretched(x)
-        copy = backend.empty(compact.shape, INT32 if narrow and x.itemsize > 4 else native(x.dtype))
-        backend.copy(copy, compact)
+        if x is None or is_traced(x):
+            return x
+        x = self.backend.asarray(x, "an operand")
+        compact, narrow = unstretched(x), bound is not None and bound < 2**31 and x.itemsize > 4
+        copy = self.backend.empty(compact.shape, INT32 if narrow else native(x.dtype))
+        self.backend.copy(copy, compact)
         return copy if compact is x else _stretched(copy, x.shape)
 
-    def pull(self, grad_out: Any, result: Spec, wanted: Sequence[int]) -> dict[int, Any]:
-        """Return the gradients of those ``wanted`` arguments that have one, by position."""
-        given = grad = checked_gradient(self.backend, grad_out, result)
-        grads: dict[int, Any] = {}
-        for primitive, kept, floats in reversed(self.calls):
-            if 0 not in floats:
-                return {}
-            own = floats if len(floats) == 1 else [n for n in floats if n in wanted]
-            grads.update(zip(own, primitive.pull(ARRAYS, grad, own, kept), strict=True))
-            grad = grads[0]
-        if grad is given:  # editing one must not change the other
-            grads[0] = given + 0 if is_traced(given) else self.backend.export(self.hold(given))
-        return grads
+    def pullback(self, grad_out: Any) -> tuple[Any, ...]:
+        """Return the gradient, or None, of each positional argument."""
+        given = checked_gradient(self.backend, grad_out, self.result)
+        grads = [given] + [None] * (self.count - 1)
+        for primitive, floats, kept in reversed(self.calls):
+            primitive.pull(ARRAYS, grads[0], floats, kept, grads)
+        if grads[0] is given:  # editing one must not change the other
+            grads[0] = self._copy(given) if self.calls else None
+        return tuple(grads)
+
+    def _copy(self, x: Any) -> Any:
+        if is_traced(x):
+            return x
+        copy = self.backend.empty(x.shape, x.dtype)
+        self.backend.copy(copy, x)
+        return self.backend.export(copy)
 
 
 def checked_gradient(backend: Backend, grad_out: Any, result: Spec) -> Any:
     """Check the gradient of a result, and give it that dtype. A scalar stands for every element."""
-    grad = grad_out if is_traced(grad_out) else backend.asarray(grad_out, "grad_out")
+    traced = type(grad_out) is not np.ndarray and is_traced(grad_out)
+    grad = grad_out if traced else backend.asarray(grad_out, "grad_out")
     if grad.shape == result.shape and grad.dtype == result.dtype:
         return grad
     checked(grad.dtype, "grad_out", NUMBERS)
@@ -151,7 +177,7 @@ def checked_gradient(backend: Backend, grad_out: Any, result: Spec) -> Any:
         raise ValueError(
             f"grad_out has shape {grad.shape}; it must have the result's, {result.shape}"
         )
-    if is_traced(grad):
+    if traced:
         return fit(ARRAYS, grad, result)
     return contiguous(backend, grad, result.dtype, result.shape)
 

@@ -8,9 +8,8 @@ import numpy as np
 
 from opslab._dtypes import native, widened
 from opslab.autodiff.primitive import Data, Host, Primitive, Spec, Step
-from opslab.backends import select
 from opslab.backends.operands import contiguous, deliver, destination
-from opslab.backends.protocol import Shape
+from opslab.backends.protocol import Backend, Shape
 
 
 class Reshape(Primitive):
@@ -18,9 +17,7 @@ class Reshape(Primitive):
 
     name = "reshape"
 
-    def run(self, x: Data, shape: Shape, *, out: Any = None) -> Any:
-        backend = select(x)
-        x = backend.asarray(x, "x")
+    def run(self, backend: Backend, x: Data, shape: Shape, *, out: Any = None) -> Any:
         x = contiguous(backend, x, native(x.dtype)).reshape(shape)
         if out is None:
             return backend.export(x)
@@ -37,9 +34,7 @@ class Fit(Primitive):
 
     name = "fit"
 
-    def run(self, x: Data, shape: Shape, dtype: np.dtype, corner: bool) -> Any:
-        backend, shape = select(x), tuple(shape)
-        x = backend.asarray(x, "x")
+    def run(self, backend: Backend, x: Data, shape: Shape, dtype: np.dtype, corner: bool) -> Any:
         if corner:
             both = tuple(map(slice, map(min, x.shape, shape)))
             result = backend.zeros(shape, dtype)
@@ -78,7 +73,8 @@ def fit(host: Host, x: Any, new: Spec, corner: bool = False) -> Any:
 
 def unfit(host: Host, grad: Any, old: Spec, corner: bool = False) -> Any:
     """Return the gradient of an array that `fit` has made into the likes of ``grad``."""
-    for linear, *args in reversed(fitting(old, host.spec(grad), corner)):
+    new = host.spec(grad)
+    for linear, *args in reversed(fitting(old, new, corner)) if old != new else ():
         grad = linear.transposed(host, grad, *args)
     return grad
 
@@ -103,6 +99,13 @@ class SHARE:
         return host.xp.where(weights != 0, tangent, 0) * weights
 
     transposed = apply
+
+
+class Adjoint:
+    """A linear primitive's adjoint, as a step."""
+
+    def __init__(self, linear: Primitive) -> None:
+        self.apply, self.transposed = linear.transposed, linear.apply
 
 
 class CONJUGATE:

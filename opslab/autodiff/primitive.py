@@ -14,15 +14,16 @@ from typing import Any, ClassVar, NamedTuple, Protocol, TypeAlias
 import numpy as np
 
 from opslab._rng import RngLike
-from opslab.backends.protocol import Shape
+from opslab.backends import select
+from opslab.backends.protocol import Backend, Shape
 
-# The annotations of `run` tell a framework what each argument is. Operands come before settings.
+# The annotations of `run` tell a framework what each argument is. Arrays come first, then draws.
 Data: TypeAlias = Any  # an array of the host's
 Stretched: TypeAlias = Any  # one that may lack the first operand's leading axes
 Drawn: TypeAlias = Any  # a key or regions; an array only where a framework needs it to be
 Axis: TypeAlias = int  # of the first operand
-Axes: TypeAlias = Sequence[int]
-Lengths: TypeAlias = Sequence[int]  # of some axes, where a Shape has them all
+Axes: TypeAlias = tuple[int, ...]
+Lengths: TypeAlias = tuple[int, ...]  # of some axes, where a Shape has them all
 Count: TypeAlias = int  # a number that need not be the same in every run of a compiled graph
 
 # One linear map: a primitive, then its arguments, the first of which is only a Spec.
@@ -93,9 +94,9 @@ class Host(Protocol):
 class Primitive:
     """One computation on arrays. Making an instance enters it in the table.
 
-    ``run(*args)`` computes it with the kernels. ``plan(*args)`` gives the `Spec` of its result,
-    from those of its operands. Both give two results if it is a `pair`; the second, which may be
-    None, has no derivative.
+    ``run(backend, *args)`` computes it, on a back end's arrays. ``plan(*args)`` gives the `Spec` of
+    its result, from those of its operands. Both give two results if it is a `pair`; the second,
+    which may be None, has no derivative.
 
     ``linearize(host, n, *kept)`` lists the steps from argument ``n``'s tangent to the result's.
     A linear primitive has instead ``transposed(host, grad, *kept)``, its adjoint.
@@ -111,17 +112,31 @@ class Primitive:
     def __init__(self) -> None:
         TABLE[self.name] = self
         parameters = inspect.signature(self.run).parameters.values()
-        self.parameters = [p for p in parameters if p.kind is p.POSITIONAL_OR_KEYWORD]
+        self.parameters = [p for p in parameters if p.kind is p.POSITIONAL_OR_KEYWORD][1:]
         self.kinds = [p.annotation.removesuffix(" | None") for p in self.parameters]
-        self.operands = sum(kind in ("Data", "Stretched", "Drawn") for kind in self.kinds)
+        self.arrays = self.kinds.count("Data") + self.kinds.count("Stretched")
+        self.operands = self.arrays + self.kinds.count("Drawn")
+
+    def __call__(self, *args: Any, **out: Any) -> Any:
+        """Run on the back end of the first argument, with no one to hear of it."""
+        backend = select(args[0])
+        return self.run(backend, *self.converted(backend, args), **out)
+
+    def converted(self, backend: Backend, args: tuple[Any, ...]) -> tuple[Any, ...]:
+        """Return the arguments with their arrays as the back end takes them."""
+        pairs = zip(args[: self.arrays], self.parameters, strict=False)
+        arrays = [x if x is None else backend.asarray(x, p.name) for x, p in pairs]
+        return *arrays, *args[self.arrays :]
 
     def residuals(self, host: Host, result: Any, /, *args: Any) -> tuple[Any, ...]:
         """Return what the derivative needs. A linear map needs all but its first operand's data."""
         return host.spec(args[0]), *args[1:]
 
-    def run_and_keep(self, host: Host, /, *args: Any) -> tuple[Any, tuple[Any, ...]]:
+    def run_and_keep(
+        self, host: Host, backend: Backend, /, *args: Any
+    ) -> tuple[Any, tuple[Any, ...]]:
         """Return the result and the residuals. Overridden where one pass can make both."""
-        result = self.run(*args)
+        result = self.run(backend, *args)
         return result, self.residuals(host, result, *args)
 
     def linearize(self, host: Host, n: int, /, *kept: Any) -> list[Step]:
@@ -139,15 +154,13 @@ class Primitive:
             total = tangent if total is None else total + tangent
         return total
 
-    def pull(self, host: Host, grad: Any, wanted: Sequence[int], kept: Sequence[Any]) -> list[Any]:
-        """Return the gradients of the arguments at the ``wanted`` positions."""
-        grads = []
+    def pull(self, host: Host, grad: Any, wanted: Sequence[int], kept: Any, grads: Any) -> None:
+        """Set ``grads[n]`` to the gradient of argument ``n``, for each that is ``wanted``."""
         for n in wanted:
             pulled = grad
-            for linear, *args in reversed(self.linearize(host, n, *kept)):
-                pulled = linear.transposed(host, pulled, *args)
-            grads.append(pulled)
-        return grads
+            for step in reversed(self.linearize(host, n, *kept)):
+                pulled = step[0].transposed(host, pulled, *step[1:])
+            grads[n] = pulled
 
     def batch(self, size: int, args: Sequence[Any]) -> list[Any]:
         """Adapt the arguments to a new leading axis, which every array among them now has."""

@@ -143,7 +143,7 @@ def bind(called: Primitive, args: tuple[Any, ...], out: Any) -> Any:
 # autograd boxes one result, so the innermost call leaves the rest in `others`, for all levels.
 @primitive
 def _primitive_call(*args: Any, called: Primitive, others: list[Any]) -> Any:
-    y = called.run(*args)
+    y = called(*args)
     if called.pair:
         y, second = y
         others.append(second)
@@ -158,8 +158,9 @@ def _primitive_vjp(wanted: Sequence[int], y: Any, args: Any, call: dict[str, Any
     kept, result = _residuals(y, args, **call), ARRAYS.spec(y)
 
     def pullback(grad: Any) -> Any:
-        grad = _conjugate(fit(ARRAYS, grad, result))
-        return map(_conjugate, call["called"].pull(ARRAYS, grad, wanted, kept))
+        grads: dict[int, Any] = {}
+        call["called"].pull(ARRAYS, _conjugate(fit(ARRAYS, grad, result)), wanted, kept, grads)
+        return [_conjugate(grads[n]) for n in wanted]
 
     return pullback
 

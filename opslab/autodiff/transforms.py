@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 import inspect
+import sys
 from collections.abc import Callable, Collection, Sequence
 from typing import Any
 
@@ -12,8 +13,7 @@ import numpy as np
 from opslab._checks import integers, is_sequence
 from opslab._dtypes import INEXACT, native
 from opslab.autodiff.arrays import Recorder, is_traced, tracing
-from opslab.autodiff.primitive import Spec
-from opslab.autodiff.rules import Definition, Pullback, declared, name_of, run_rule_on_copies
+from opslab.autodiff.rules import Pullback, declared, name_of, run_rule_on_copies
 from opslab.backends import select
 
 
@@ -57,29 +57,15 @@ def vjp(f: Callable[..., Any], /, *args: Any, **kwargs: Any) -> tuple[Any, Pullb
     if definition := declared(f, "definition"):
         if kwargs:
             _check_keywords(kwargs, definition.wrt.values())
-        if args and not any(map(is_traced, (*args, *kwargs.values()) if kwargs else args)):
-            return _vjp_of_operator(f, definition, args, kwargs)
-        return tracing().vjp(f, args, kwargs, [n for n in definition.wrt if n < len(args)])
+            if "autograd" in sys.modules and any(map(is_traced, kwargs.values())):
+                return tracing().vjp(f, args, kwargs, definition.wrt)
+        recorder = Recorder(select(args[0] if args else None), definition.wrt, len(args))
+        return definition.body(recorder, *args, **kwargs), recorder.pullback
     if rule := declared(f, "rule"):
         _check_keywords(kwargs, _float_arrays(f, kwargs))
         if not any(map(is_traced, args)):
             return run_rule_on_copies(rule, args, kwargs)
     return tracing().vjp(_checked_function(f), args, kwargs, range(len(args)))
-
-
-def _vjp_of_operator(
-    f: Any, definition: Definition, args: tuple[Any, ...], kwargs: dict[str, Any]
-) -> tuple[Any, Pullback]:
-    recorder = Recorder(select(args[0]))
-    out = definition.body(recorder, *args, **kwargs)
-    if not recorder.calls:
-        raise TypeError(f"{name_of(f)} has no gradient with these arguments: it reinterprets bytes")
-    y = out[0] if type(out) is tuple else out
-    result = Spec(y.shape, y.dtype) if type(y) is np.ndarray else recorder.spec(y)
-    positions = range(len(args))
-    return out, lambda grad_out: tuple(
-        map(recorder.pull(grad_out, result, definition.wrt).get, positions)
-    )
 
 
 def grad(f: Callable[..., Any], argnums: int | Sequence[int] = 0) -> Callable[..., Any]:

@@ -10,17 +10,11 @@ import numpy as np
 from opslab.backends.protocol import Array, Backend, Shape
 
 
-def _is_ready(backend: Backend, x: Array, dtype: np.dtype, shape: Shape) -> bool:
-    """Tell whether a kernel can take ``x`` as it is."""
-    return x.dtype == dtype and x.shape == shape and backend.is_contiguous(x)
-
-
 def contiguous(backend: Backend, x: Array, dtype: np.dtype, shape: Shape | None = None) -> Array:
     """Return ``x`` as a contiguous array of this dtype and shape: a copy, unless it is one."""
-    shape = x.shape if shape is None else shape
-    if _is_ready(backend, x, dtype, shape):
+    if x.dtype == dtype and (shape is None or x.shape == shape) and backend.is_contiguous(x):
         return x
-    copy = backend.empty(shape, dtype)
+    copy = backend.empty(x.shape if shape is None else shape, dtype)
     backend.copy(copy, x)
     return copy
 
@@ -94,7 +88,6 @@ def elementwise(
     dtype: np.dtype,
     inputs: Sequence[Array | None],
     out: Any = None,
-    *,
     any_order: bool = True,
 ) -> Any:
     """Run ``kernel(result, *inputs)``, with every input in ``dtype`` and the first one's shape.
@@ -102,10 +95,10 @@ def elementwise(
     With ``any_order``, a transposed input is visited as it lies in memory, with no copy.
     """
     first: Array = inputs[0]
-    shape = first.shape
+    shape, plain = first.shape, backend.is_contiguous
     if out is None:
         for x in inputs:
-            if x is not None and not _is_ready(backend, x, dtype, shape):
+            if x is not None and not (x.dtype == dtype and x.shape == shape and plain(x)):
                 break
         else:  # the usual call, which has nothing to convert
             result = backend.empty(shape, dtype)
@@ -122,7 +115,7 @@ def elementwise(
     vacant = out is None  # a new result can hold one converted input, which saves a temporary
     operands = []
     for x in inputs:
-        if x is None or _is_ready(backend, x, dtype, shape):
+        if x is None or (x.dtype == dtype and x.shape == shape and plain(x)):
             operands.append(x)
         else:
             copy = result if vacant else backend.empty(shape, dtype)

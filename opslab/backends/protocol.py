@@ -54,8 +54,6 @@ class Backend(Protocol):
     order, and that may be empty. Data arguments share one dtype unless a kernel says otherwise.
     """
 
-    short_masks: bool  # may a mask of max pooling be int32?
-
     def asarray(self, x: Any, name: str) -> Array:
         """Wrap an argument, in its own layout. Scalars suit every back end; an array that lives
         on another device is a TypeError that gives ``name``."""
@@ -142,7 +140,7 @@ class Backend(Protocol):
     def max_pool(self, out: Array, mask: Array | None, x: Array, windows: Windows) -> None:
         """Take each window's maximum (floats, integers or bool) and its offset in the plane.
 
-        The offset is an int64 (but see `short_masks`), and counts pixels, not channels.
+        The offset is an int32 or an int64, and counts pixels, not channels.
         """
 
     def max_pool_backward(self, out: Array, grad: Array, mask: Array, windows: Windows) -> None:

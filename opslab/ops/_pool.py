@@ -21,7 +21,6 @@ from opslab.autodiff.primitive import (
     Step,
     with_rank,
 )
-from opslab.backends import select
 from opslab.backends.operands import contiguous, inverse, unstretched
 from opslab.backends.protocol import Array, Backend, Shape, Windows
 from opslab.ops._take import TAKE
@@ -46,6 +45,7 @@ class MaxPool(_Pooling):
 
     def run(
         self,
+        backend: Backend,
         x: Data,
         edges: Drawn,
         axes: Axes,
@@ -53,13 +53,11 @@ class MaxPool(_Pooling):
         with_mask: bool,
         short: bool = False,
     ) -> tuple[Any, Any]:
-        backend = select(x)
-        x = backend.asarray(x, "x")
         dtype = checked(x.dtype, "x", REALS)
         layout = _Layout(backend, x, edges, axes, output_size, x.shape)
         y, mask = layout.empty(output_size, dtype), None
         if with_mask:
-            short = short and backend.short_masks and math.prod(layout.windows.input_size) < 2**31
+            short = short and math.prod(layout.windows.input_size) < 2**31
             mask = backend.empty(y.shape, INT32 if short else INT64)
         backend.max_pool(y, mask, layout.enter(x, dtype), layout.windows)
         return layout.leave(y), None if mask is None else layout.leave(mask)
@@ -71,12 +69,8 @@ class MaxPool(_Pooling):
     def residuals(self, host: Host, result: Any, x: Any, *args: Any) -> tuple[Any, ...]:
         if not args[3]:  # as in a graph that was exported without gradients
             result = host.bind(self, host.constant(x), *args[:3], True, False)
-        return host.spec(x), result[1], *args[:3]
-
-    def run_and_keep(self, host: Host, x: Any, *args: Any) -> tuple[Any, tuple[Any, ...]]:
-        y, mask = self.run(x, *args[:3], True, args[4])
-        own = mask if args[4] else host.hold(mask, math.prod(args[0].input_size))
-        return (y, mask), (host.spec(x), own, *args[:3])
+        mask = result[1] if args[4] else host.hold(result[1], math.prod(x.shape))
+        return host.spec(x), mask, *args[:3]
 
     def linearize(self, host: Host, n: int, *kept: Any) -> list[Step]:
         return [(PICK, *kept)]
@@ -87,10 +81,11 @@ class Pick(_Pooling):
 
     name = "pick_winners"
 
-    def run(self, v: Data, mask: Data, edges: Drawn, axes: Axes, output_size: Lengths) -> Any:
-        backend = select(v)
-        v, mask = backend.asarray(v, "v"), backend.asarray(mask, "mask")
-        picked = TAKE.run(as_lanes(backend, v, axes), as_lanes(backend, mask, axes), 1, False)
+    def run(
+        self, backend: Backend, v: Data, mask: Data, edges: Drawn, axes: Axes, output_size: Lengths
+    ) -> Any:
+        lanes = as_lanes(backend, v, axes), as_lanes(backend, mask, axes)
+        picked = TAKE.run(backend, *lanes, 1, False)
         return from_lanes(backend, backend.asarray(picked, "v"), axes, mask.shape)
 
     def plan(self, v: Spec, mask: Spec, *_: Any) -> Spec:
@@ -106,13 +101,18 @@ class MaxSpread(_Pooling):
     name = "max_pool_backward"
 
     def run(
-        self, grad: Data, mask: Data, edges: Drawn, axes: Axes, output_size: Lengths, shape: Shape
+        self,
+        backend: Backend,
+        grad: Data,
+        mask: Data,
+        edges: Drawn,
+        axes: Axes,
+        output_size: Lengths,
+        shape: Shape,
     ) -> Any:
-        backend = select(mask)
-        grad, mask = backend.asarray(grad, "grad_out"), backend.asarray(mask, "mask")
-        layout, dtype = _Layout(backend, mask, edges, axes, output_size, shape), native(grad.dtype)
+        layout, dtype = _Layout(backend, mask, edges, axes, output_size, shape), grad.dtype
         result = layout.empty(layout.windows.input_size, dtype)
-        offsets = layout.enter(mask, mask.dtype if backend.short_masks else INT64)
+        offsets = layout.enter(mask, mask.dtype)
         backend.max_pool_backward(result, layout.enter(grad, dtype), offsets, layout.windows)
         return layout.leave(result)
 
@@ -126,9 +126,7 @@ class MaxSpread(_Pooling):
 class AvgPool(_Pooling):
     name = "avg_pool"
 
-    def run(self, x: Data, edges: Drawn, axes: Axes, output_size: Lengths) -> Any:
-        backend = select(x)
-        x = backend.asarray(x, "x")
+    def run(self, backend: Backend, x: Data, edges: Drawn, axes: Axes, output_size: Lengths) -> Any:
         layout = _Layout(backend, x, edges, axes, output_size, x.shape)
         y = layout.empty(output_size, fractional(x.dtype, "x", REALS))
         backend.avg_pool(y, layout.enter(x, native(x.dtype)), layout.windows)
@@ -146,10 +144,16 @@ class AvgSpread(_Pooling):
 
     name = "avg_pool_backward"
 
-    def run(self, grad: Data, edges: Drawn, axes: Axes, output_size: Lengths, shape: Shape) -> Any:
-        backend = select(grad)
-        grad = backend.asarray(grad, "grad_out")
-        layout, dtype = _Layout(backend, grad, edges, axes, output_size, shape), native(grad.dtype)
+    def run(
+        self,
+        backend: Backend,
+        grad: Data,
+        edges: Drawn,
+        axes: Axes,
+        output_size: Lengths,
+        shape: Shape,
+    ) -> Any:
+        layout, dtype = _Layout(backend, grad, edges, axes, output_size, shape), grad.dtype
         result = layout.empty(layout.windows.input_size, dtype)
         backend.avg_pool_backward(result, layout.enter(grad, dtype), layout.windows)
         return layout.leave(result)
@@ -176,16 +180,16 @@ class _Layout:
         regions = edges if isinstance(edges, Regions) else _regions(edges, axes, counts, shape)
         self.backend = backend
         self.order, self.before, self.after, planes, channels = _arranged(
-            x.shape, backend.memory_order(x), tuple(axes), regions.planes
+            x.shape, backend.memory_order(x), axes, regions._planes
         )
         table = regions.table_for(self.before)
-        self.windows = Windows(table, planes, regions.input_size, regions.output_size, channels)
+        self.windows = Windows(table, planes, regions._input_size, counts, channels)
 
     def enter(self, x: Array, dtype: np.dtype) -> Array:
         return contiguous(self.backend, x.transpose(self.order) if self.order else x, dtype)
 
     def empty(self, lengths: Lengths, dtype: np.dtype) -> Array:
-        return self.backend.empty((*self.before, *lengths, *self.after), dtype)
+        return self.backend.empty(self.before + lengths + self.after, dtype)
 
     def leave(self, x: Array) -> Any:
         return self.backend.export(x.transpose(inverse(self.order)) if self.order else x)

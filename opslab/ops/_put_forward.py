@@ -8,7 +8,7 @@ import numpy as np
 
 from opslab import _dtypes as dtypes
 from opslab._checks import axis_number, choice, flag, remembered
-from opslab.backends import select
+from opslab.autodiff.primitive import Axis, Data, Stretched
 from opslab.backends.lanes import Lanes, lanes_of
 from opslab.backends.operands import contiguous, deliver, destination, inverse, is_same, unstretched
 from opslab.backends.protocol import Array, Backend, Shape
@@ -79,16 +79,23 @@ def _working_type(dtype: np.dtype, reduce: str) -> np.dtype:
     return dtype if reduce == "assign" else dtypes.widened(dtype)
 
 
-def put(arr: Any, indices: Any, values: Any, options: tuple[Any, ...], out: Any) -> Any:
-    """Compute `put_along_axis`. ``options`` run from ``axis`` to ``deterministic``."""
-    backend = select(arr)
-    given = arr, indices = backend.asarray(arr, "arr"), backend.asarray(indices, "indices")
-    values = backend.asarray(values, "values")
-    shapes, types = (
-        (arr.shape, indices.shape, values.shape),
-        (arr.dtype, indices.dtype, values.dtype),
-    )
-    settings = _settings(shapes, types, *options)
+def put(
+    backend: Backend,
+    arr: Data,
+    indices: Data,
+    values: Stretched,
+    axis: Axis,
+    reduce: str,
+    include_self: bool,
+    broadcast: bool,
+    deterministic: bool,
+    *,
+    out: Any = None,
+) -> Any:
+    """Compute `put_along_axis`."""
+    given, shapes = (arr, indices), (arr.shape, indices.shape, values.shape)
+    types = arr.dtype, indices.dtype, values.dtype
+    settings = _settings(shapes, types, axis, reduce, include_self, broadcast, deterministic)
     positions, axis, dtype, index_type, cropped, reduction, ready = settings
     plain = backend.is_contiguous
     if ready and out is None and plain(arr) and plain(indices) and plain(values):

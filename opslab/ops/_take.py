@@ -2,15 +2,15 @@
 
 from __future__ import annotations
 
+import functools
 import math
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from opslab._checks import axis_number, flag, remembered
-from opslab._dtypes import NUMBERS, checked, native, widened
+from opslab._dtypes import NUMBERS, checked, widened
 from opslab.autodiff.primitive import Axis, Data, Host, Primitive, Spec
-from opslab.backends import select
 from opslab.backends.lanes import Lanes, lanes_of
 from opslab.backends.operands import contiguous, inverse, unstretched
 from opslab.backends.protocol import Array, Backend, Shape
@@ -53,9 +53,8 @@ def _settings(
 class Take(Primitive):
     name = "take_along_axis"
 
-    def run(self, arr: Data, indices: Data, axis: Axis, broadcast: bool) -> Any:
-        backend = select(arr)
-        given = arr, indices = backend.asarray(arr, "arr"), backend.asarray(indices, "indices")
+    def run(self, backend: Backend, arr: Data, indices: Data, axis: Axis, broadcast: bool) -> Any:
+        given = arr, indices
         settings = _settings(arr.shape, indices.shape, arr.dtype, indices.dtype, axis, broadcast)
         positions, axis, dtype, index_type, lanes = settings
         order = None
@@ -80,7 +79,7 @@ class Take(Primitive):
     def residuals(
         self, host: Host, y: Any, arr: Any, indices: Any, axis: int, broadcast: bool
     ) -> Any:
-        axis = int(axis)
+        axis = int(axis) % len(arr.shape)
         return host.spec(arr), host.hold(indices, arr.shape[axis]), axis, bool(broadcast)
 
     def transposed(self, host: Host, grad: Any, arr: Spec, *rest: Any) -> Any:
@@ -94,6 +93,7 @@ class ScatterAdd(Primitive):
 
     def run(
         self,
+        backend: Backend,
         values: Data,
         indices: Data,
         axis: Axis,
@@ -101,26 +101,19 @@ class ScatterAdd(Primitive):
         shape: Shape,
         deterministic: bool,
     ) -> Any:
-        backend, shape = select(values), tuple(shape)
-        values, given = backend.asarray(values, "values"), backend.asarray(indices, "indices")
-        dtype, index_type, positions = native(values.dtype), index_dtype(given.dtype), values.shape
-        wide, cells, axis = widened(dtype), shape, axis % len(shape)
-        along, indices = axis, unstretched(given, keep=axis)
-        if shared := [at for at, n in enumerate(shape) if at != axis and n == 1 < positions[at]]:
+        given, positions, dtype = indices, values.shape, values.dtype
+        indices = unstretched(given, keep=axis)
+        wide, index_type, shared, lanes = _adding(
+            shape, indices.shape, positions, dtype, given.dtype, axis
+        )
+        if shared:
             indices = _joined(backend, indices, index_type, positions, shared, axis)
             values = _joined(backend, values, wide, positions, shared, axis)
-            cells = tuple(n for at, n in enumerate(shape) if at not in shared)
-            along -= sum(at < axis for at in shared)
-
-        indices, values = (
-            contiguous(backend, indices, index_type),
-            contiguous(backend, values, wide),
-        )
-        total = backend.zeros(cells, wide)
-        lanes = lanes_of(values.shape, along, cells, indices.shape, values.shape)
+        indices = contiguous(backend, indices, index_type)
+        values, total = contiguous(backend, values, wide), backend.zeros(shape, wide)
         if not backend.put(total, total, indices, values, lanes, "add", True, deterministic):
-            raise_bad_index(backend, total.reshape(shape), given, axis)
-        return backend.export(contiguous(backend, total, dtype).reshape(shape))
+            raise_bad_index(backend, total, given, axis)
+        return backend.export(total if wide == dtype else contiguous(backend, total, dtype))
 
     def plan(self, values: Spec, indices: Spec, axis: int, broadcast: bool, *rest: Any) -> Spec:
         return Spec(rest[0], values.dtype)
@@ -132,13 +125,30 @@ class ScatterAdd(Primitive):
 TAKE, SCATTER_ADD = Take(), ScatterAdd()
 
 
+@functools.lru_cache(maxsize=256)
+def _adding(
+    shape: Shape, indices: Shape, positions: Shape, dtype: np.dtype, index_type: np.dtype, axis: int
+) -> tuple[np.dtype, np.dtype, Shape, Lanes]:
+    """Return the kernel's dtypes, the axes along which lanes share their cells, and the lanes."""
+    shared = tuple([at for at, n in enumerate(shape) if at != axis and n == 1 < positions[at]])
+    indices, positions = (
+        _joined_shape(own, positions, shared, axis) for own in (indices, positions)
+    )
+    lanes = lanes_of(positions, axis, shape, indices, positions)
+    return widened(dtype), index_dtype(index_type), shared, lanes
+
+
+def _joined_shape(shape: Shape, positions: Shape, shared: Shape, axis: int) -> Shape:
+    length = math.prod([positions[at] for at in (*shared, axis)])
+    return tuple([length if at == axis else 1 if at in shared else n for at, n in enumerate(shape)])
+
+
 def _joined(
-    backend: Backend, x: Array, dtype: np.dtype, positions: Shape, shared: list[int], axis: int
+    backend: Backend, x: Array, dtype: np.dtype, positions: Shape, shared: Shape, axis: int
 ) -> Array:
     """Join the lanes that share their cells end to end, so a stretched arr never has to exist."""
     kept = [at for at in range(x.ndim) if at not in shared]
     order = tuple(at for own in kept for at in ((*shared, axis) if own == axis else (own,)))
     whole = tuple(positions[at] if at == axis or at in shared else x.shape[at] for at in order)
-    length = math.prod(positions[at] for at in (*shared, axis))
-    joined = tuple(length if at == axis else x.shape[at] for at in kept)
+    joined = _joined_shape(x.shape, positions, shared, axis)
     return contiguous(backend, x.transpose(order), dtype, whole).reshape(joined)

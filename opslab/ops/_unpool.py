@@ -7,7 +7,6 @@ from typing import Any
 
 from opslab._dtypes import NUMBERS, checked, native
 from opslab.autodiff.primitive import Axes, Data, Host, Lengths, Primitive, Spec
-from opslab.backends import select
 from opslab.backends.lanes import lanes_of
 from opslab.backends.operands import contiguous, inverse
 from opslab.backends.protocol import Array, Backend, Shape
@@ -18,9 +17,8 @@ from opslab.ops._put import PUT_BACKWARD
 class Unpool(Primitive):
     name = "max_unpool"
 
-    def run(self, y: Data, mask: Data, axes: Axes, input_size: Lengths) -> Any:
-        backend, pixels = select(y), math.prod(input_size)
-        y, mask = backend.asarray(y, "y"), backend.asarray(mask, "mask")
+    def run(self, backend: Backend, y: Data, mask: Data, axes: Axes, input_size: Lengths) -> Any:
+        pixels = math.prod(input_size)
         dtype, index_type = checked(y.dtype, "y", NUMBERS), index_dtype(mask.dtype, "mask")
         if found := backend.first_outside(mask, 0, pixels - 1):
             raise IndexError(
@@ -49,12 +47,10 @@ class UnpoolBackward(Primitive):
 
     name = "max_unpool_backward"
 
-    def run(self, grad: Data, mask: Data, axes: Axes, input_size: Lengths) -> Any:
-        backend = select(grad)
-        grad, mask = backend.asarray(grad, "grad_out"), backend.asarray(mask, "mask")
+    def run(self, backend: Backend, grad: Data, mask: Data, axes: Axes, input_size: Lengths) -> Any:
         operands = as_lanes(backend, grad, axes), None, None, as_lanes(backend, mask, axes)
-        wide = PUT_BACKWARD.run(*operands, 1, "assign", True, False, False)[1]
-        result = contiguous(backend, backend.asarray(wide, "grad_out"), native(grad.dtype))
+        wide = PUT_BACKWARD.run(backend, *operands, 1, "assign", True, False, False)[1]
+        result = contiguous(backend, backend.asarray(wide, "grad_out"), grad.dtype)
         return from_lanes(backend, result, axes, mask.shape)
 
     def plan(self, grad: Spec, mask: Spec, *_: Any) -> Spec:

@@ -64,7 +64,7 @@ class Draw:
             return None
         x = np.full(self.shape, -1, self.settings["dtype"]) if self.input is None else self.input
         settings = [self.settings[name] for name in ("lower", "upper", "sample", "offset")]
-        return TABLE["rrelu"].run(x, self.given, self.drawn, *settings, True)[1]
+        return TABLE["rrelu"](x, self.given, self.drawn, *settings, True)[1]
 
     def _summary(self) -> str:
         if self.regions:

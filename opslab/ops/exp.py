@@ -4,12 +4,12 @@ from __future__ import annotations
 
 from typing import Any
 
-from opslab._dtypes import NUMBERS, fractional, native
-from opslab.autodiff.linear import CONJUGATE, TIMES
+from opslab._dtypes import NUMBERS, fractional
+from opslab.autodiff.linear import CONJUGATE, TIMES, Adjoint
 from opslab.autodiff.primitive import Data, Host, Primitive, Spec, Step
 from opslab.autodiff.rules import operator
-from opslab.backends import select
 from opslab.backends.operands import elementwise
+from opslab.backends.protocol import Backend
 
 
 @operator("x")
@@ -39,7 +39,7 @@ def exp(host: Host, x: Any, *, out: Any = None) -> Any:
     >>> opslab.exp([0, 1 + 2j])
     array([ 1.        +0.j        , -1.13120438+2.47172667j])
     """
-    return host.bind(EXP, x, False, out=out)
+    return host.bind(EXP, host.array(x, "x"), False, out=out)
 
 
 @operator("x")
@@ -71,7 +71,7 @@ def expm1(host: Host, x: Any, *, out: Any = None) -> Any:
     >>> opslab.expm1([1e-20 + 1e-20j])
     array([1.e-20+1.e-20j])
     """
-    return host.bind(EXP, x, True, out=out)
+    return host.bind(EXP, host.array(x, "x"), True, out=out)
 
 
 class Exp(Primitive):
@@ -79,9 +79,7 @@ class Exp(Primitive):
 
     name = "exp"
 
-    def run(self, x: Data, minus_one: bool, *, out: Any = None) -> Any:
-        backend = select(x)
-        x = backend.asarray(x, "x")
+    def run(self, backend: Backend, x: Data, minus_one: bool, *, out: Any = None) -> Any:
         dtype = fractional(x.dtype, "x", NUMBERS)
         return elementwise(backend, lambda y, x: backend.exp(y, x, minus_one), dtype, (x,), out)
 
@@ -91,44 +89,38 @@ class Exp(Primitive):
     def residuals(self, host: Host, y: Any, x: Any, minus_one: bool) -> tuple[Any]:
         return (host.hold(x),)
 
-    def run_and_keep(self, host: Host, x: Any, minus_one: bool) -> tuple[Any, tuple[Any, ...]]:
-        backend = select(x)
-        x = backend.asarray(x, "x")
-        if fractional(x.dtype, "x", NUMBERS) != x.dtype or not backend.is_contiguous(x):
-            return super().run_and_keep(host, x, minus_one)
-        y, copy = backend.empty(x.shape, x.dtype), backend.empty(x.shape, x.dtype)
+    def run_and_keep(self, host: Host, backend: Backend, x: Any, minus_one: bool) -> Any:
+        shape, dtype = x.shape, x.dtype
+        if fractional(dtype, "x", NUMBERS) != dtype or not backend.is_contiguous(x):
+            return super().run_and_keep(host, backend, x, minus_one)
+        y, copy = backend.empty(shape, dtype), backend.empty(shape, dtype)
         backend.exp(y, x, minus_one, copy)
         return backend.export(y), (copy,)
 
     def linearize(self, host: Host, n: int, x: Any) -> list[Step]:
-        return [(TIMES_EXP, None, x, False)]
+        return [(TIMES_EXP, None, x)]
 
 
-class TimesExp(Primitive):
-    """``v * exp(x)``, or ``v * conj(exp(x))``."""
+class ExpBackward(Primitive):
+    """``v * conj(exp(x))``."""
 
-    name = "times_exp"
+    name = "exp_backward"
     wrt = (0, 1)
 
-    def run(self, v: Data, x: Data, conjugate: bool) -> Any:
-        backend = select(x)
-        x = backend.asarray(x if conjugate else x.conj(), "x")  # the kernel conjugates
-        operands = x, backend.asarray(v, "v")
-        return elementwise(backend, backend.exp_backward, native(x.dtype), operands)
+    def run(self, backend: Backend, v: Data, x: Data) -> Any:
+        return elementwise(backend, backend.exp_backward, v.dtype, (x, v))
 
-    def plan(self, v: Spec, x: Spec, conjugate: bool) -> Spec:
-        return x
+    def plan(self, v: Spec, x: Spec) -> Spec:
+        return v
 
-    def residuals(self, host: Host, y: Any, v: Any, x: Any, conjugate: bool) -> tuple[Any, ...]:
-        return y, host.hold(x), conjugate
+    def residuals(self, host: Host, y: Any, v: Any, x: Any) -> tuple[Any, Any]:
+        return y, host.hold(x)
 
-    def linearize(self, host: Host, n: int, y: Any, x: Any, conjugate: bool) -> list[Step]:
-        if n == 0:
-            return [(self, None, x, conjugate)]
-        return [(CONJUGATE,), (TIMES, y)] if conjugate else [(TIMES, y)]
+    def linearize(self, host: Host, n: int, y: Any, x: Any) -> list[Step]:
+        return [(CONJUGATE,), (TIMES, y)] if n else [(self, None, x)]
 
-    def transposed(self, host: Host, grad: Any, v: None, x: Any, conjugate: bool) -> Any:
-        return host.bind(self, grad, x, not conjugate)
+    def transposed(self, host: Host, grad: Any, v: None, x: Any) -> Any:
+        return host.bind(self, grad, x.conj())
 
 
-EXP, TIMES_EXP = Exp(), TimesExp()
+EXP, TIMES_EXP = Exp(), Adjoint(ExpBackward())

@@ -110,8 +110,7 @@ def _fractional_max_pool(rank: int) -> Callable[..., Any]:
         **options: Any,
     ) -> Any:
         return_mask = flag(return_mask, "return_mask")
-        scheme = Scheme(output_size, kernel_size, random_u, **options)
-        args = _drawn(host, name, rank, x, scheme, rng)
+        args = _drawn(host, name, rank, x, (output_size, kernel_size, random_u), options, rng)
         # A mask that only the derivative sees may be int32.
         masking = return_mask or host.watches(args[0]), host.eager and not return_mask
         y, mask = host.bind(MAX_POOL, *args, *masking)
@@ -133,8 +132,8 @@ def _fractional_avg_pool(rank: int) -> Callable[..., Any]:
         rng: RngLike = None,
         **options: Any,
     ) -> Any:
-        scheme = Scheme(output_size, kernel_size, random_u, **options)
-        return host.bind(AVG_POOL, *_drawn(host, name, rank, x, scheme, rng))
+        args = _drawn(host, name, rank, x, (output_size, kernel_size, random_u), options, rng)
+        return host.bind(AVG_POOL, *args)
 
     return _published(pool, name, rank, _AVG_DOC, "")
 
@@ -160,16 +159,19 @@ fractional_max_pool3d, fractional_avg_pool3d = _fractional_max_pool(3), _fractio
 
 
 def _drawn(
-    host: Host, name: str, rank: int, x: Any, scheme: Scheme, rng: RngLike
+    host: Host, name: str, rank: int, x: Any, leading: Any, options: dict[str, Any], rng: RngLike
 ) -> tuple[Any, Any, Shape, Shape]:
-    """Check and draw. Return the input, the regions, the pooled axes and the output size."""
-    x, u, regions = host.array(x, "x"), scheme.random_u, scheme.regions
+    """Check and draw a `Scheme`. Return the input, regions, pooled axes and output size."""
+    x, u, regions = host.array(x, "x"), leading[2], options.get("regions")
     shape = tuple(x.shape)
     if host.eager and regions is None and not hasattr(u, "shape"):
-        # The cache tells 2 from 2.0, but not within a tuple.
-        inner_types = [type(item) for value in scheme if type(value) is tuple for item in value]
-        axes, geometry, u, regions = _remembered_plan(shape, rank, *scheme, *inner_types)
+        values = [*leading, *options.values()]
+        for value in values:  # the cache tells 2 from 2.0, but not within a tuple
+            if type(value) is tuple:
+                values += map(type, value)
+        axes, geometry, u, regions = _remembered_plan(shape, rank, tuple(options), *values)
     else:
+        scheme = Scheme(*leading, **options)
         u = None if u is None else host.setting(u)
         axes, geometry = scheme.fitted(shape, rank, () if u is None else u.shape)
         if isinstance(u, np.ndarray):
@@ -187,11 +189,11 @@ def _drawn(
 
 @remembered
 def _remembered_plan(
-    shape: Shape, rank: int, *given: Any
+    shape: Shape, rank: int, names: tuple[str, ...], *values: Any
 ) -> tuple[Shape, Geometry | None, np.ndarray | None, Regions | None]:
-    scheme = Scheme(*given[: len(Scheme._fields)])
+    scheme = Scheme(*values[:3], **dict(zip(names, values[3:], strict=False)))
     u = None if scheme.random_u is None else checked_u(scheme.random_u, rank)
-    axes, geometry = scheme.fitted(shape, rank, np.shape(u))
+    axes, geometry = scheme.fitted(shape, rank, () if u is None else u.shape)
     if u is not None and geometry and not geometry.planes and sum(geometry.counts) <= _MOST_KEPT:
         return axes, geometry, u, geometry.draw(u, None)
     return axes, geometry, u, None

@@ -2,17 +2,17 @@
 
 from __future__ import annotations
 
+import functools
 from typing import Any
 
 import numpy as np
 
 from opslab._checks import choice, flag, integer, real
-from opslab._dtypes import BOOL, HALVES, REALS, checked, fractional, native
+from opslab._dtypes import BOOL, HALVES, REALS, checked, fractional
 from opslab._rng import RngLike
 from opslab.autodiff.linear import TIMES, fitting
 from opslab.autodiff.primitive import Count, Data, Drawn, Host, Primitive, Spec, Step, Stretched
 from opslab.autodiff.rules import operator
-from opslab.backends import select
 from opslab.backends.operands import broadcasts_to, contiguous, elementwise
 from opslab.backends.protocol import Array, Backend, Slopes
 from opslab.ops import draws
@@ -81,22 +81,25 @@ def rrelu(
     (True, 1.0)
     """
     lower, upper = check_distribution(lower, upper, sample)
-    settings = lower, upper, sample, integer(offset, "offset", 0, 2**63 - 1)
-    return_noise = flag(return_noise, "return_noise")
+    offset, return_noise = (
+        integer(offset, "offset", 0, 2**63 - 1),
+        flag(return_noise, "return_noise"),
+    )
     x = host.array(x, "x")
     noise = None if noise is None else host.beside(noise, x, "noise")
     key = host.key(rng) if flag(training, "training") and noise is None else None
     if draws.OPEN:
-        key = _noted(host, x, noise, key, settings)
-    y, used = host.bind(RRELU, x, noise, key, *settings, return_noise, out=out)
-    if return_noise and noise is not None and host.watches(noise):
-        used = host.bind(GATE, host.xp.ones_like(y), x, noise, key, *settings)
+        key = _noted(host, x, noise, key, (lower, upper, sample, offset))
+    y, used = host.bind(RRELU, x, noise, key, lower, upper, sample, offset, return_noise, out=out)
+    if return_noise and noise is not None and host.constant(noise) is not noise:
+        used = host.bind(GATE, host.xp.ones_like(y), x, noise, key, lower, upper, sample, offset)
     return (y, used) if return_noise else y
 
 
 def check_distribution(lower: float, upper: float, sample: str) -> tuple[float, float]:
     """Return the bounds as floats."""
-    lower, upper = real(lower, "lower"), real(upper, "upper")
+    if type(lower) is not float or type(upper) is not float:
+        lower, upper = real(lower, "lower"), real(upper, "upper")
     if not 0 <= lower <= upper <= 1:
         raise ValueError(f"need 0 <= lower <= upper <= 1, not lower={lower} and upper={upper}")
     if choice(sample, "sample", ("slope", "divisor")) == "divisor" and lower == 0:
@@ -127,6 +130,7 @@ class RRelu(Primitive):
 
     def run(
         self,
+        backend: Backend,
         x: Data,
         noise: Stretched | None,
         key: Drawn | None,
@@ -138,12 +142,10 @@ class RRelu(Primitive):
         *,
         out: Any = None,
     ) -> tuple[Any, Any]:
-        backend = select(x)
-        x = backend.asarray(x, "x")
         dtype = fractional(x.dtype, "x", REALS)
         used = backend.empty(x.shape, dtype) if return_noise else None
         y = _gate(
-            backend, dtype, x, None, noise, key, (lower, upper, sample, offset), used, out=out
+            backend, dtype, x, None, noise, key, (lower, upper, sample, offset), used, None, out
         )
         return y, None if used is None else backend.export(used)
 
@@ -154,29 +156,28 @@ class RRelu(Primitive):
     def residuals(self, host: Host, result: Any, x: Any, noise: Any, *args: Any) -> tuple[Any, ...]:
         return None, host.hold(x), host.hold(noise), *args[:-1]
 
-    def run_and_keep(self, host: Host, x: Any, *args: Any) -> tuple[Any, tuple[Any, ...]]:
+    def run_and_keep(self, host: Host, backend: Backend, x: Any, *args: Any) -> Any:
         """The slopes are made again, so the derivative needs only the signs of ``x``."""
         noise, key, *settings, return_noise = args
-        backend = select(x)
-        x = backend.asarray(x, "x")
         if return_noise or not backend.is_contiguous(x):
-            return super().run_and_keep(host, x, *args)
+            return super().run_and_keep(host, backend, x, *args)
         dtype, negative = fractional(x.dtype, "x", REALS), backend.empty(x.shape, BOOL)
         y = _gate(backend, dtype, x, None, noise, key, settings, None, negative)
         return (y, None), (None, negative, host.hold(noise), key, *settings)
 
     def linearize(self, host: Host, n: int, _: None, x: Any, *rest: Any) -> list[Step]:
-        return GATE.linearize(host, 2 * n, x, x, *rest)
+        return GATE.linearize(host, 2, x, x, *rest) if n else [(GATE, None, x, *rest)]
 
 
 class Gate(Primitive):
-    """``v`` times the slope where ``x < 0``. ``x`` may also be that condition itself, as bool."""
+    """``v`` times the slope where ``x < 0``. ``x`` may also be that condition, contiguous."""
 
     name = "gate"
     wrt = (0, 2)
 
     def run(
         self,
+        backend: Backend,
         v: Data,
         x: Data,
         noise: Stretched | None,
@@ -186,9 +187,7 @@ class Gate(Primitive):
         sample: str,
         offset: Count,
     ) -> Any:
-        backend = select(x)
-        x, v = backend.asarray(x, "x"), backend.asarray(v, "v")
-        return _gate(backend, native(v.dtype), x, v, noise, key, (lower, upper, sample, offset))
+        return _gate(backend, v.dtype, x, v, noise, key, (lower, upper, sample, offset))
 
     def plan(self, v: Spec, *_: Any) -> Spec:
         return v
@@ -225,34 +224,41 @@ def _gate(
 ) -> Any:
     """Return ``v`` or ``x`` times the noise. Fill ``noise`` and ``negative``, if they are given."""
     lower, upper, sample, offset = settings
-    divisor = sample == "divisor"
     if given is not None:
-        given = backend.asarray(given, "noise")
         checked(given.dtype, "noise", REALS)
         if not broadcasts_to(given.shape, x.shape):
             raise ValueError(f"noise has shape {given.shape}; it must broadcast to x's, {x.shape}")
     if key is None:
-        mean = 2 / (1 / lower + 1 / upper) if divisor else (lower + upper) / 2
-        lower = upper = float(dtype.type(mean)) if dtype in HALVES else mean  # rounded once
-        divisor = False
-    elif type(key) is np.ndarray and not key.ndim:
-        key = int(key)
-    signs = None
-    if v is not None and x.dtype == BOOL:  # which must not be converted
-        signs, x, v = contiguous(backend, x, BOOL), v, None
+        slopes, run = _mean_slope(lower, upper, sample, dtype), backend.rrelu
+    else:
+        slopes = Slopes(lower, upper, sample == "divisor", key, offset)
+        run = backend.rrelu if type(key) is int else functools.partial(_by_sample, backend)
+    if v is not None and x.dtype == BOOL:  # signs, which must not be converted
+        y = backend.empty(x.shape, dtype)
+        given = None if given is None else contiguous(backend, given, dtype, x.shape)
+        run(y, x, contiguous(backend, v, dtype), given, slopes, None)
+        return backend.export(y)
 
     def kernel(y: Array, x: Array, v: Array | None, given: Array | None) -> None:
-        if signs is not None:
-            x, v = signs, x
-        if type(key) is not np.ndarray:
-            backend.rrelu(
-                y, x, v, given, Slopes(lower, upper, divisor, key, offset), noise, negative
-            )
-            return
-        arrays = [a if a is None else a.reshape((key.size, -1)) for a in (y, x, v, noise) if y.size]
-        for i, own in enumerate(key.ravel().tolist() if y.size else ()):
-            y, x, v, used = (a if a is None else a[(slice(i, i + 1),)] for a in arrays)
-            backend.rrelu(y, x, v, None, Slopes(lower, upper, divisor, own, offset), used)
+        run(y, x, v, given, slopes, noise, negative)
 
-    any_order = key is None and noise is None and signs is None  # a slope follows its position
-    return elementwise(backend, kernel, dtype, (x, v, given), out, any_order=any_order)
+    any_order = key is None and noise is None  # a drawn slope follows its C-order position
+    return elementwise(backend, kernel, dtype, (x, v, given), out, any_order)
+
+
+@functools.lru_cache(maxsize=64)
+def _mean_slope(lower: float, upper: float, sample: str, dtype: np.dtype) -> Slopes:
+    mean = 2 / (1 / lower + 1 / upper) if sample == "divisor" else (lower + upper) / 2
+    mean = float(dtype.type(mean)) if dtype in HALVES else mean  # once, not by way of float32
+    return Slopes(mean, mean)
+
+
+def _by_sample(
+    backend: Backend, y: Array, x: Array, v: Any, given: None, slopes: Any, *rest: Any
+) -> None:
+    """Run the kernel once for each entry of an array of keys."""
+    keys = slopes.key.ravel().tolist() if y.size else []
+    rows = [a if a is None or not keys else a.reshape((len(keys), -1)) for a in (y, x, v, rest[0])]
+    for i, key in enumerate(keys):
+        y, x, v, noise = (a if a is None else a[(slice(i, i + 1),)] for a in rows)
+        backend.rrelu(y, x, v, None, slopes._replace(key=key), noise)

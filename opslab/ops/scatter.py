@@ -97,10 +97,12 @@ def put_along_axis(
         values = _huge_integer(values, host.spec(arr).dtype)
     values = host.beside(values, arr, "values")
     deterministic = flag(deterministic, "deterministic") or host.deterministic()
-    settings = reduce, include_self, broadcast, deterministic
-    if axis is not None and arr.shape and indices.shape:
-        return host.bind(PUT, arr, indices, values, axis, *settings, out=out)
-    y = host.bind(PUT, *_as_one_lane(host, arr, indices, axis), values, 0, *settings)
+    if axis is not None and arr.ndim and indices.ndim:
+        return host.bind(
+            PUT, arr, indices, values, axis, reduce, include_self, broadcast, deterministic, out=out
+        )
+    lane = _as_one_lane(host, arr, indices, axis)
+    y = host.bind(PUT, *lane, values, 0, reduce, include_self, broadcast, deterministic)
     return host.bind(RESHAPE, y, tuple(arr.shape), out=out)
 
 
@@ -146,9 +148,9 @@ def take_along_axis(
            [60, 40]])
     """
     arr, indices = host.array(arr, "arr"), host.beside(indices, arr, "indices")
-    if axis is not None and arr.shape and indices.shape:
+    if axis is not None and arr.ndim and indices.ndim:
         return host.bind(TAKE, arr, indices, axis, broadcast)
-    if axis is None and len(indices.shape) > 1:
+    if axis is None and indices.ndim > 1:
         indices = _flat(host, indices)
     y = host.bind(TAKE, *_as_one_lane(host, arr, indices, axis), 0, broadcast)
     return host.bind(RESHAPE, y, tuple(indices.shape))
@@ -157,8 +159,8 @@ def take_along_axis(
 def _as_one_lane(host: Host, arr: Any, indices: Any, axis: int | None) -> tuple[Any, Any]:
     """Flatten the arguments of a call with ``axis=None``, or with a 0-d array."""
     if axis is not None:
-        axis_number(axis, "axis", max(len(arr.shape), 1))
-    if len(indices.shape) > 1 or (axis is not None and len(arr.shape) > 1):
+        axis_number(axis, "axis", max(arr.ndim, 1))
+    if indices.ndim > 1 or (axis is not None and arr.ndim > 1):
         raise ValueError(
             f"indices has shape {tuple(indices.shape)}; it must have as many axes as arr, "
             f"{tuple(arr.shape)}, or one axis with axis=None"

@@ -82,7 +82,7 @@ def pooling_regions(
         raise ValueError(f"planes must have lengths up to 2**28, not {planes}")
     scheme = Scheme(output_size, kernel_size, random_u, output_ratio, sequence, overlapping)
     u = None if random_u is None else checked_u(random_u, len(lengths))
-    return scheme.geometry(lengths, planes or np.shape(u)[:-1]).draw(u, rng)
+    return scheme.geometry(lengths, planes if planes or u is None else u.shape[:-1]).draw(u, rng)
 
 
 class Scheme(NamedTuple):

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import math
 from collections.abc import Sequence
 from typing import Any
@@ -14,7 +15,7 @@ from opslab.autodiff.linear import RESHAPE, Reshape
 from opslab.autodiff.primitive import Data, Host, Step
 from opslab.autodiff.rules import operator
 from opslab.backends import select
-from opslab.backends.protocol import Shape
+from opslab.backends.protocol import Backend, Shape
 
 
 @operator("x")
@@ -91,9 +92,9 @@ class View(Reshape):
 
     name = "view"
 
-    def run(self, x: Data, shape: Shape, *, out: None = None) -> Any:
-        strides = view_strides(x.shape, x.strides, x.dtype.itemsize, shape)
-        return select(x).view(x, shape, strides, x.dtype)
+    def run(self, backend: Backend, x: Data, shape: Shape, *, out: None = None) -> Any:
+        strides = _remembered_strides(x.shape, x.strides, x.dtype.itemsize, shape)
+        return backend.view(x, shape, strides, x.dtype)
 
     def linearize(self, host: Host, n: int, *kept: Any) -> list[Step]:
         return [(RESHAPE, *kept)]
@@ -151,6 +152,9 @@ def view_strides(
         new_strides.append(step)
         left, step = left // length, step * length
     return tuple(reversed(new_strides))
+
+
+_remembered_strides = functools.lru_cache(maxsize=256)(view_strides)
 
 
 def reinterpreted(

@@ -9,7 +9,7 @@ from ._common import Array
 
 
 class Regions(NamedTuple):
-    """Half-open windows. For each pooled axis, an array of shape (m,) or (*planes, m)."""
+    """Half-open windows. For each pooled axis, an array of shape ``(*planes, m)``."""
 
     input_size: tuple[int, ...]
     starts: tuple[Array, ...]

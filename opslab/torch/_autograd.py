@@ -40,14 +40,12 @@ class Call(Function):
 
     @staticmethod
     def backward(ctx: Any, grad: Tensor | None, *_: Any) -> tuple[Any, ...]:
-        needed, primitive = ctx.needs_input_grad, ctx.primitive
-        grads: list[Tensor | None] = [None] * len(needed)
+        needed, primitive = ctx.needs_input_grad[2:], ctx.primitive
+        grads = [None] * len(needed)
         if grad is not None:
-            wanted = [n for n in primitive.wrt if needed[n + 2]]
-            found = primitive.pull(ctx.host.of(grad), grad, wanted, _kept(ctx))
-            for n, one in zip(wanted, found, strict=True):
-                grads[n + 2] = one
-        return tuple(grads)
+            wanted = [n for n in primitive.wrt if needed[n]]
+            primitive.pull(ctx.host.of(grad), grad, wanted, _kept(ctx), grads)
+        return None, None, *grads
 
     @staticmethod
     def jvp(ctx: Any, _host: None, _primitive: None, *tangents: Tensor | None) -> Any:

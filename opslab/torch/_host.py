@@ -10,9 +10,10 @@ from torch.fx import Proxy
 from torch.utils._python_dispatch import is_in_torch_dispatch_mode
 
 from opslab._rng import RngLike
+from opslab.autodiff.arrays import are_plain
 from opslab.autodiff.linear import Reshape
 from opslab.autodiff.primitive import TABLE, Primitive, Spec
-from opslab.backends import select
+from opslab.backends import CPU, select
 from opslab.ops import draws
 from opslab.ops.regions import Regions
 from opslab.ops.scheme import Geometry
@@ -102,7 +103,10 @@ class Tensors:
     def compute(self, primitive: Primitive, args: tuple[Any, ...]) -> Any:
         count = primitive.operands
         operands = [array(x) if isinstance(x, Tensor) else x for x in args[:count]]
-        result = primitive.run(*operands, *args[count:])
+        if are_plain(operands[: primitive.arrays]):
+            result = primitive.run(CPU, *operands, *args[count:])
+        else:
+            result = primitive(*operands, *args[count:])
         return (tensor(result[0]), tensor(result[1])) if primitive.pair else tensor(result)
 
     def beside(self, x: Any, first: Tensor, name: str) -> Tensor:
@@ -126,7 +130,7 @@ class Tensors:
         return x  # PyTorch refuses a backward pass whose saved tensors have changed
 
     def constant(self, x: Any) -> Any:
-        return x if x is None else x.detach()
+        return x.detach() if x is not None and self.watches(x) else x
 
     def on_host(self, x: Tensor) -> np.ndarray:
         self.whereabouts(False)
@@ -145,8 +149,7 @@ class Tensors:
         if transforms_active() and not isinstance(u, np.ndarray):
             return _random.edges_per_sample(geometry, u, rng)
         source = _random.numpy_rng(rng) if u is None else None
-        on_gpu = x is not None and x.is_cuda and not transforms_active()
-        return geometry.draw(u, source, select(array(x) if on_gpu else None))
+        return geometry.draw(u, source, CPU if x is None or transforms_active() else select(x))
 
     def whereabouts(self, replaying: bool) -> tuple[bool, str | None]:
         if transforms_active() or not self.eager:

@@ -185,7 +185,7 @@ def edges_in_graph(geometry: Geometry, u: Tensor | None, rng: RngLike) -> Tensor
     return _draw_in_graph("draw_edges", *_in_graph(rng if u is None else 0), u, *settings)
 
 
-def _in_graph(rng: RngLike) -> tuple[int | None, int | None, Tensor | None]:
+def _in_graph(rng: RngLike) -> tuple[Any, int | None, Tensor | None]:
     if rng is None or (isinstance(rng, (int, torch.SymInt)) and rng < 2**63):
         return rng, None, None
     return None, _handle_of(rng), _turn

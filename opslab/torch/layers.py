@@ -109,6 +109,8 @@ class RReLU(_Module):
 class _FractionalPool(_Module):
     """Takes its layer's arguments, by keyword."""
 
+    __signature__: ClassVar[inspect.Signature]
+
     def __init_subclass__(cls) -> None:
         if "_layer" in vars(cls):
             parameters = list(inspect.signature(cls._layer).parameters.values())
