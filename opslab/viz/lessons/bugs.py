@@ -12,7 +12,17 @@ from opslab.viz import _style as st
 from opslab.viz.lessons.exp import errors
 from opslab.viz.lessons.views import pictures
 
-__all__ = ["bad_sizes", "compare", "errors", "failures", "misplaced", "pictures", "windows"]
+__all__ = [
+    "bad_sizes",
+    "compare",
+    "drift",
+    "errors",
+    "failures",
+    "misplaced",
+    "pictures",
+    "windows",
+    "winners",
+]
 
 _BAD = st.tint(st.WRONG, 0.45)
 
@@ -103,4 +113,26 @@ def misplaced(memory: NDArray, right: NDArray, got: NDArray, ax: Axes | None = N
             ax, (byte, -0.35), f"byte {byte}", st.shade(st.MUTED), ha="left", fontsize=st.SMALL_SIZE
         )
     ax.set(xlim=(-2.8, memory.nbytes + 0.1), ylim=(3.2, -0.7))
+    return ax
+
+
+def drift(means: Mapping[str, NDArray], ax: Axes | None = None) -> Axes:
+    """Plot running means, a faulty and a right one, against the number of values so far."""
+    ax = st.panel(ax, (7.0, 3.0))
+    for (name, mean), color in zip(means.items(), (st.WRONG, st.OUTPUT), strict=True):
+        counts = np.geomspace(1, len(mean), 400).astype(int)
+        ax.semilogx(counts, mean[counts - 1], color=color, lw=2, label=name)
+    st.label(ax, "The mean of equal values", "values in the cell", "mean")
+    st.legend(ax, loc="upper left")
+    return ax
+
+
+def winners(x: NDArray, y: NDArray, gradient: NDArray, ax: Axes | None = None) -> Axes:
+    """Mark the distinct values of `x` that won a place in `y`, and those that got a gradient."""
+    ax, won = st.diagram(st.panel(ax, (7.0, 3.1))), np.isin(x, y)
+    st.grid(ax, x, fills=np.where(won, st.HIGHLIGHT, "white"), title="x, and its winners")
+    left, fills = x.shape[1] + 1, np.where(gradient, st.tint(st.GRADIENT), "white")
+    st.grid(ax, gradient, (left, 0), color=st.GRADIENT, fills=fills, title="gradient of x")
+    for row, column in np.argwhere(won != (gradient != 0)):
+        st.outline(ax, (left + column + 0.1, row + 0.1), (0.8, 0.8), st.WRONG)
     return ax
