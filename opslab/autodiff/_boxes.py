@@ -1,6 +1,6 @@
 """Teach HIPS/autograd's traced arrays what ordinary NumPy code expects of an array.
 
-Nothing that autograd already does changes its result.
+This adds rules and methods, and mends those that forget a broadcast. No right result changes.
 """
 
 import contextlib
@@ -14,7 +14,7 @@ import numpy as np
 from autograd.extend import defjvp, defvjp
 from autograd.numpy import numpy_wrapper
 from autograd.numpy.numpy_boxes import ArrayBox
-from autograd.numpy.numpy_vjps import unbroadcast_f
+from autograd.numpy.numpy_vjps import pad_vjp, unbroadcast_f
 from autograd.numpy.numpy_vspaces import ArrayVSpace
 from autograd.tracer import trace_stack
 
@@ -38,6 +38,8 @@ def _array_function(box: Any, function: Callable[..., Any], _: Any, args: Any, k
     # A primitive looks for boxes among its positional arguments, and else calls NumPy again.
     if twin is None or (hasattr(twin, "fun") and ArrayBox not in map(type, args)):
         raise TypeError(f"{module}.{name} cannot take an ArrayBox in this place")
+    if "where" in kwargs:  # which autograd's reductions would ignore
+        raise TypeError(f"{module}.{name} cannot take an ArrayBox together with where=")
     return twin(*args, **kwargs)
 
 
@@ -63,3 +65,17 @@ defvjp(anp.copy, lambda y, x, **_: lambda g: g)
 defjvp(anp.copy, "same")
 defvjp(anp.flip, lambda y, x, axis=None: lambda g: np.flip(g, axis))
 defjvp(anp.flip, "same")
+defvjp(anp.pad, lambda y, x, width, mode="constant", **_: pad_vjp(y, x, width, mode))
+defjvp(anp.pad, lambda t, y, x, width, mode="constant", **_: anp.pad(t, width, mode))
+defvjp(
+    anp.where,
+    None,
+    lambda y, chosen, a, b: unbroadcast_f(a, lambda g: anp.where(chosen, g, 0)),
+    lambda y, chosen, a, b: unbroadcast_f(b, lambda g: anp.where(chosen, 0, g)),
+)
+defjvp(
+    anp.where,
+    None,
+    lambda t, y, chosen, a, b: anp.where(chosen, t, anp.zeros_like(y)),
+    lambda t, y, chosen, a, b: anp.where(chosen, anp.zeros_like(y), t),
+)

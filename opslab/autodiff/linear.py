@@ -101,6 +101,16 @@ class SHARE:
     transposed = apply
 
 
+class ZERO:
+    """The step ``(ZERO,)``."""
+
+    @staticmethod
+    def apply(host: Host, tangent: Any) -> Any:
+        return host.xp.zeros_like(tangent)
+
+    transposed = apply
+
+
 class Adjoint:
     """A linear primitive's adjoint, as a step."""
 

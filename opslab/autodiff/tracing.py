@@ -32,7 +32,9 @@ _ADVICE = (
     "np.asarray, float, math or out=: np.where and np.stack do that work. Give settings by "
     "keyword. Wrap any other step in @opslab.differentiable"
 )
-_UNTRACEABLE = re.compile("ArrayBox|array element with a sequence|[JV]{2}P of|dtype object")
+_UNTRACEABLE = re.compile(
+    "ArrayBox|array element with a sequence|[JV]{2}P of|dtype object|Gradient of"
+)
 
 
 class _OwningNode(VJPNode):
@@ -135,8 +137,9 @@ def bind(called: Primitive, args: tuple[Any, ...], out: Any) -> Any:
     if out is not None:
         raise ValueError("out= cannot be differentiated; leave it out, and use the result")
     others: list[Any] = []
-    args = tuple([x if n in called.wrt else getval(x) for n, x in enumerate(args)])
     y = _primitive_call(*args, called=called, others=others)
+    if y.dtype.kind in "biu" and isbox(y):
+        raise TypeError(f"{called.name} turns floats that are being differentiated into {y.dtype}")
     return (y, copied(others[0])) if called.pair else y
 
 

@@ -10,7 +10,7 @@ import numpy as np
 from opslab._checks import choice, flag, integer, real
 from opslab._dtypes import BOOL, HALVES, REALS, checked, fractional
 from opslab._rng import RngLike
-from opslab.autodiff.linear import TIMES, fitting
+from opslab.autodiff.linear import TIMES, ZERO, fitting
 from opslab.autodiff.primitive import Count, Data, Drawn, Host, Primitive, Spec, Step, Stretched
 from opslab.autodiff.rules import operator
 from opslab.backends.operands import broadcasts_to, contiguous, elementwise
@@ -173,7 +173,7 @@ class Gate(Primitive):
     """``v`` times the slope where ``x < 0``. ``x`` may also be that condition, contiguous."""
 
     name = "gate"
-    wrt = (0, 2)
+    wrt = (0, 1, 2)
 
     def run(
         self,
@@ -198,6 +198,8 @@ class Gate(Primitive):
     def linearize(self, host: Host, n: int, v: Any, x: Any, noise: Any, *rest: Any) -> list[Step]:
         if n == 0:
             return [(self, None, x, noise, *rest)]
+        if n == 1:  # zeros and not None, as in PyTorch, for what only moves the signs
+            return [(ZERO,)]
         shape, dtype = host.spec(v)
         negative = x if v is not x and host.spec(x).dtype == BOOL else x < 0
         stretch = fitting(host.spec(noise), Spec(shape, fractional(dtype, "x", REALS)))

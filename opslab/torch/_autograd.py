@@ -56,8 +56,6 @@ class Call(Function):
         with forward_ad._set_fwd_grad_enabled(True):
             kept = _kept(ctx, lambda x: forward_ad.unpack_dual(x, level=0).primal)
             tangent = primitive.push(ctx.host, moving, kept)
-        if tangent is None:
-            tangent = ctx.zeros()
         return (tangent, None) if primitive.pair else tangent
 
 
@@ -95,9 +93,6 @@ def _remember(ctx: Any, host: Host, primitive: Primitive, args: Any, result: Any
     ctx.save_for_backward(*tensors)
     ctx.host, ctx.primitive, ctx.kept, ctx.places = host, primitive, kept, places
     if forward_ad._current_level >= 0:
-        y = result[0] if primitive.pair else result
-        shape, options = y.shape, {"dtype": y.dtype, "device": y.device}
-        ctx.zeros = lambda: torch.zeros(shape, **options)
         ctx.save_for_forward(*tensors)
     ctx.set_materialize_grads(False)
     if primitive.pair and result[1] is not None:

@@ -123,7 +123,8 @@ class Tensors:
 
     def watches(self, *operands: Any) -> bool:
         if torch.compiler.is_dynamo_compiling():
-            return torch.is_grad_enabled()
+            needed = any(isinstance(x, Tensor) and x.requires_grad for x in operands)
+            return needed and torch.is_grad_enabled()
         return is_watched(operands)
 
     def hold(self, x: Any, bound: int | None = None) -> Any:

@@ -108,6 +108,16 @@ def test_plain_numpy_functions_are_traced():
     assert opslab.gradcheck(f, np.array([3.0, -4.0]))
 
 
+def test_where_and_pad_have_both_modes():
+    def f(a):
+        return np.pad(
+            np.where(np.eye(2, 3) > 0, a, np.where(True, 2 * a, np.ones((4, 2, 3)))), 1
+        ).sum()
+
+    assert grad(f)(1.0) == jvp(f, (1.0,), (1.0,))[1] == 40
+    assert grad(f)(np.ones(3)).tolist() == [12, 12, 16]
+
+
 def test_arguments_may_be_containers_lists_and_constants():
     def f(weights, x, count, unused):
         return np.sum(weights["w"][0] * x + weights["b"]) * count
@@ -179,6 +189,7 @@ X = np.ones(2)
         lambda x: np.median(x),
         lambda x: np.clip(X, a_min=x, a_max=None),
         lambda x: x.item(),
+        lambda x: np.mean(x, where=[True, False]),
         lambda x: opslab.rrelu(X, x[0] / 9),
     ],
 )
@@ -202,6 +213,7 @@ def test_what_cannot_be_traced_says_what_to_write(f):
         (lambda: vjp(lambda x: differentiable(lambda y: (x * y, abs))(x), X), TypeError, "none of"),
         (lambda: grad(differentiable(lambda x: (x, lambda g: ())))(1.0), ValueError, "None"),
         (lambda: grad(grad(noisy))(1.0), ValueError, "noise outside"),
+        (lambda: vjp(lambda x: opslab.put_along_axis([0], [0], x[0], 0), X), TypeError, "into int"),
         (lambda: jvp(np.exp, X, X), TypeError, "tuples"),
         (lambda: jvp(np.exp, (X,), ()), ValueError, "one tangent"),
         (lambda: jvp(np.exp, (X,), (np.ones(3),)), ValueError, "shape"),

@@ -7,6 +7,7 @@ import opslab
 from tests.bridge.calls import CALLS, assert_equal, operands, outputs, torch, with_gradients
 from tests.bridge.test_training import images, network
 
+pytest.importorskip("torch._inductor.config")
 bridge, checkpoint = opslab.torch, torch.utils.checkpoint.checkpoint
 pytestmark = [pytest.mark.slow, pytest.mark.filterwarnings("ignore:dynamo_pgo|.*torch.jit.script")]
 
@@ -15,7 +16,7 @@ pytestmark = [pytest.mark.slow, pytest.mark.filterwarnings("ignore:dynamo_pgo|.*
 def fresh_compiler():
     torch.compiler.reset()
     # A cached graph would outlive a change to the bridge.
-    with torch.compiler.config.patch(force_disable_caches=True):
+    with torch._inductor.config.patch(force_disable_caches=True):
         yield
 
 

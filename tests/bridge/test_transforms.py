@@ -99,6 +99,12 @@ def test_vmap_over_random_u_and_over_a_backward_pass():
     assert_equal(rows, torch.diag(-y.detach()))
 
 
+def test_a_penalty_gives_zeros_to_what_only_moves_the_signs():
+    x, weight = torch.randn(5, requires_grad=True), torch.tensor(2.0, requires_grad=True)
+    (slope,) = torch.autograd.grad(weight * bridge.RReLU()(x).sum(), x, create_graph=True)
+    assert_equal(torch.autograd.grad(slope.square().sum(), x)[0], torch.zeros(5))
+
+
 def test_a_pullback_outlives_its_transform():
     x = torch.randn(6, 6)
     y, pullback = func.vjp(lambda x: bridge.fractional_max_pool2d(x.exp(), output_size=4), x)
