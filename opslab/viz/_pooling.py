@@ -109,7 +109,7 @@ def pooling_regions(
 
     The bars in the margin are the windows of each axis. A picture with over 40 windows a side is
     shown close up, beside the whole of it and its pooled result. A volume is shown as the three
-    slabs, each one window thick, that meet at `centre`.
+    slabs, each one window thick, that meet at `centre`, by their largest values.
 
     Parameters
     ----------
@@ -167,9 +167,8 @@ def pooling_regions(
         ax = st.panel(ax, (6.4, 6.2))
         middle = [(side.start + side.stop) // 2 for side in box] if centre is None else centre
         _on_volume(ax, light, regions, box, middle, cmap)
-    sizes = (" by ".join(map(str, size)) for size in (regions.input_size, regions.output_size))
     names = {1: ("position", "value"), 2: ("column", "row"), 3: ()}[rank]
-    st.label(ax, _title(place, " → ".join(sizes), notes), *names)
+    st.label(ax, _title(place, _windows.sizes(regions), notes), *names)
     return ax
 
 
@@ -321,11 +320,8 @@ def _on_signal(ax: Axes, signal: NDArray[Any], regions: opslab.Regions, box: Box
     low, high = ax.get_ylim()
     ax.set_yticks([at for at in ax.get_yticks() if low <= at <= high])
     ax.set_ylim(low, low + (high - low) / 0.75)
-    strip = ax.inset_axes((0, 0.8, 1, 0.2), xlim=(0, len(signal)))
-    starts = np.arange(0, len(signal), -(-len(signal) // 1000))
-    lows, highs = (extreme.reduceat(signal, starts).astype(float) for extreme in (np.fmin, np.fmax))
-    strip.fill_between(starts, lows, highs, color=st.INPUT, lw=0.6)
-    strip.axvspan(box[0].start, box[0].stop, color=st.GRADIENT, alpha=0.6, lw=1.5)
+    strip = ax.inset_axes((0, 0.8, 1, 0.2))
+    _windows.outline_signal(strip, signal, box)
     _closeup.plain(strip, "")
 
 
@@ -338,15 +334,19 @@ def _on_volume(
     size = max(0.5 - 2.2 * across, 0.2), max(0.5 - 3.6 * down, 0.2)
     corners = [(x + 2.2 * across, y + 2 * down) for y in (0.5, 0) for x in (0, 0.5)]
     *faces, result = (st.style(ax.inset_axes((*at, *size), anchor="NW")) for at in corners)
-    for axis, face in enumerate(faces):
-        _, slab = _windows.slab(regions, box, axis, middle[axis])
-        _windows.on_slab(face, volume, regions, slab, axis, cmap)
-        index = [f"{slab[k].start}:{slab[k].stop}" if k == axis else ":" for k in range(3)]
-        st.whole_ticks(face, 2)
-        st.caption(face, f"[{', '.join(index)}]")
-    layer, slab = _windows.slab(regions, box, 0, middle[0])
-    within = opslab.Regions(volume.shape[1:], regions.starts[1:], regions.stops[1:])
-    pooled = opslab.fractional_max_pool2d(volume[slab[0]].max(axis=0), regions=within)
-    _picture.show(result, pooled, _picture.levels(volume), cmap=cmap)
-    st.whole_ticks(result, 2)
-    st.caption(result, f"pooled[{layer}]")
+    scale = _picture.levels(volume)
+    for axis, inset in enumerate(faces):
+        number, span = _windows.slab(regions, axis, middle[axis])
+        face, windows = _windows.flattened(volume, regions, axis, span)
+        part = box[:axis] + box[axis + 1 :]
+        _picture.show(inset, face[part], scale, (part[0].start, part[1].start), cmap)
+        dots = _windows.winners(face, windows, part)
+        _windows.on_picture(inset, _windows.touching(windows, part), part, dots)
+        index = [f"{span.start}:{span.stop}" if k == axis else ":" for k in range(3)]
+        st.caption(inset, f"[{', '.join(index)}]")
+        if axis == 0:
+            pooled = opslab.fractional_max_pool2d(face, regions=windows)
+            _picture.show(result, pooled, scale, cmap=cmap)
+            st.caption(result, f"pooled[{number}]")
+    for inset in (*faces, result):
+        st.whole_ticks(inset, 2)

@@ -185,7 +185,7 @@ def widen(ax: Axes, extra: float, least_height: float = 0) -> float:
 
 def caption(ax: Axes, text: str) -> None:
     """Give an inset a small title."""
-    ax.set_title(text, loc="left", y=1.0, pad=0.3 * points(), fontsize=SMALL_SIZE)
+    ax.set_title(text, loc="left", y=1.0, pad=0.3 * points(), fontsize=SMALL_SIZE, parse_math=False)
 
 
 def note(ax: Axes, at: Point, text: str, color: str | None = None, **options: Any) -> None:

@@ -39,6 +39,11 @@ def plane_at(regions: opslab.Regions, at: tuple[int, ...]) -> opslab.Regions:
     return opslab.Regions(regions.input_size, starts, stops)
 
 
+def sizes(regions: opslab.Regions) -> str:
+    both = regions.input_size, regions.output_size
+    return " → ".join(" by ".join(map(str, size)) for size in both)
+
+
 def spans(regions: opslab.Regions, whole_up_to: int, otherwise: int) -> NDArray[np.int64]:
     """Choose how much to show: everything if the windows are few, or else some of them."""
     size, counts = np.array(regions.input_size), np.array(regions.output_size)
@@ -64,9 +69,9 @@ def winners(light: NDArray[Any], regions: opslab.Regions, box: Box) -> NDArray[n
     corner = np.array([[starts.min()] for starts, _ in windows])
     part = light[tuple(slice(starts.min(), stops.max()) for starts, stops in windows)]
     local = [np.array(each) - low for each, low in zip(windows, corner, strict=True)]
-    volume = np.expand_dims(part, tuple(range(3 - part.ndim)))
-    cut = opslab.Regions(volume.shape, *zip(*[([0], [1])] * (3 - part.ndim), *local, strict=True))
-    _, mask = opslab.fractional_max_pool3d(volume, regions=cut, return_mask=True)
+    plane = np.atleast_2d(part)
+    cut = opslab.Regions(plane.shape, *zip(*[([0], [1])] * (2 - part.ndim), *local, strict=True))
+    _, mask = opslab.fractional_max_pool2d(plane, regions=cut, return_mask=True)
     places = np.unravel_index(np.unique(mask), part.shape) + corner
     inside = [(span.start <= at) & (at < span.stop) for at, span in zip(places, box, strict=True)]
     return places[:, np.all(inside, axis=0)]
@@ -93,15 +98,31 @@ def on_picture(
             edges.append([(at, end)[::order] for end in (across.start, across.stop)])
         for i, pair in enumerate(ends.T):
             bars.append([(end, across.start - lane * (1 + i % lanes))[::order] for end in pair])
-    thickness = float(np.clip(pitch / 20, 0.2, 1.2))
-    # Every dark line lies under every light one, so the grid shows on any ground, unbroken.
-    ax.add_collection(LineCollection(edges, color=st.INK, lw=2 * thickness, alpha=0.75))
-    ax.add_collection(LineCollection(edges, color=st.tint(st.RANDOM, 0.65), lw=thickness))
+    rule(ax, edges, pitch)
     ax.add_collection(LineCollection(bars, color=st.RANDOM, lw=0.6 * lane * unit, capstyle="butt"))
     if dots is not None:
         _dots(ax, dots[1] + 0.5, dots[0] + 0.5, min(0.3 * pitch, 0.7 * st.points()))
     margin = (lanes + 0.6) * lane
     ax.set(xlim=(columns.start - margin, columns.stop), ylim=(rows.stop, rows.start - margin))
+    ax.set_aspect("equal")
+
+
+def rule(ax: Axes, lines: list[Any], pitch: float) -> None:
+    """Draw a grid whose lines are about `pitch` points apart."""
+    thickness = float(np.clip(pitch / 20, 0.2, 1.2))
+    # Every dark line lies under every light one, so the grid shows on any ground, unbroken.
+    ax.add_collection(LineCollection(lines, color=st.INK, lw=2 * thickness, alpha=0.75))
+    ax.add_collection(LineCollection(lines, color=st.tint(st.RANDOM, 0.65), lw=thickness))
+
+
+def outline_signal(ax: Axes, signal: NDArray[Any], box: Box) -> None:
+    """Draw the whole of a signal, however long, and mark `box` on it if that is only a part."""
+    starts = np.arange(0, len(signal), -(-len(signal) // 1000))
+    lows, highs = (extreme.reduceat(signal, starts).astype(float) for extreme in (np.fmin, np.fmax))
+    ax.fill_between(starts + 0.5, lows, highs, color=st.INPUT, lw=0.6)
+    if _closeup.sides(box) != signal.shape:
+        ax.axvspan(box[0].start, box[0].stop, color=st.HIGHLIGHT, ec=st.INK, lw=0.5, alpha=0.7)
+    ax.set_xlim(0, len(signal))
 
 
 def on_signal(
@@ -123,31 +144,20 @@ def on_signal(
     ax.set(xlim=(span.start, span.stop), ylim=(low - lane * (lanes + 2.5), high + 1.5 * lane))
 
 
-def slab(regions: opslab.Regions, box: Box, axis: int, at: int) -> tuple[int, Box]:
-    """Find the window along `axis` that is nearest to `at`, and narrow `box` to it."""
+def slab(regions: opslab.Regions, axis: int, at: int) -> tuple[int, slice]:
+    """Find the window along `axis` that holds `at` most centrally: its number and its span."""
     starts, stops = regions.starts[axis], regions.stops[axis]
-    i = int(abs(starts + stops - 2 * at - 1).argmin())
-    return i, (*box[:axis], slice(int(starts[i]), int(stops[i])), *box[axis + 1 :])
+    i = int(np.maximum(starts - at, at + 1 - stops).argmin())
+    return i, slice(int(starts[i]), int(stops[i]))
 
 
-def on_slab(
-    ax: Axes,
-    volume: NDArray[Any],
-    regions: opslab.Regions,
-    box: Box,
-    axis: int,
-    cmap: _picture.Colours,
-    maxima: bool = True,
-) -> None:
-    """Look along `axis` through a `box` that is one window thick, at its largest values."""
-    kept = [other for other in range(3) if other != axis]
-    face, windows = tuple(box[k] for k in kept), touching(regions, box)
-    corner = face[0].start, face[1].start
-    _picture.show(ax, volume[box].max(axis), _picture.levels(volume), corner, cmap)
-    edges = [list(regions.starts), list(regions.stops)]
-    edges[0][axis], edges[1][axis] = np.array([[box[axis].start], [box[axis].stop]])
-    dots = winners(volume, opslab.Regions(volume.shape, *edges), box)[kept] if maxima else None
-    on_picture(ax, [windows[k] for k in kept], face, dots)
+def flattened(
+    volume: NDArray[Any], regions: opslab.Regions, axis: int, span: slice
+) -> tuple[NDArray[Any], opslab.Regions]:
+    """Look along `axis` through a slab of a volume: its largest values, and the windows on them."""
+    face = np.moveaxis(volume, axis, 0)[span].max(axis=0)
+    starts, stops = (side[:axis] + side[axis + 1 :] for side in (regions.starts, regions.stops))
+    return face, opslab.Regions(face.shape, starts, stops)
 
 
 def _lanes(windows: Windows) -> int:

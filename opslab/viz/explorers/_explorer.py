@@ -20,10 +20,9 @@ except ModuleNotFoundError as error:
 
 __all__ = ["Explorer", "widgets"]
 
-_WIDGET_VIEW = "application/vnd.jupyter.widget-view+json"
 # In a reopened notebook, JupyterLab puts an error where the controls were. This says it better.
-_FOOTNOTE = f"""<style>.jp-OutputArea:has(.opslab-explorer)
-.jupyter-widgets[data-mime-type="{_WIDGET_VIEW}"] {{display: none}}</style>
+_FOOTNOTE = """<style>.jp-OutputArea:has(.opslab-explorer)
+.jp-OutputArea-output.jupyter-widgets:not(:has(*)) {display: none}</style>
 <small class="opslab-explorer">If there are no controls above, run this cell.</small>"""
 
 
