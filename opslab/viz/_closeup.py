@@ -85,6 +85,8 @@ def mark(ax: Axes, box: Box, least: float = 0) -> None:
 def thumbnail(ax: Axes, pixels: NDArray[Any], text: str, cmap: _picture.Colours) -> None:
     """Fill `ax` with a whole picture, under a caption."""
     _picture.show(ax, _picture.thinned(pixels, THUMBNAIL_PIXELS), cmap=cmap, size=pixels.shape)
+    tall = pixels.shape[0] / pixels.shape[1]
+    ax.set_aspect(np.clip(tall, 1 / 6, 6) / tall)  # a thin strip would be only a line
     plain(ax, text)
 
 

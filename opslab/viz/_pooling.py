@@ -61,9 +61,8 @@ def pooling_sequence(
     if isinstance(input_size, int | float | np.number):
         size: tuple[Any, ...] = (input_size,)
     else:
-        values = _picture.array(input_size)
-        rank = min(values.ndim, 2) if axes is None else np.size(axes)
-        size = (values.shape[locate(values.shape, None, axes, rank, colour=True).axes[-1]],)
+        shape = _picture.array(input_size).shape
+        size = (shape[locate(shape, None, axes, _rank(shape, axes), colour=True).axes[-1]],)
     regions = _regions(size, output_size, kernel_size, random_u, **options)
     if regions.input_size[-1:] != size:
         raise ValueError(f"regions are for size {regions.input_size}, not {size}")
@@ -149,20 +148,21 @@ def pooling_regions(
     light = _picture.brightness(pixels, rank)
     spans = _windows.spans(regions, *_WINDOWS_A_SIDE[rank])
     box = _closeup.frame(light, spans if span is None else integer(span, "span", 1), centre)
-    notes = ["cropped"] * (_closeup.sides(box) != light.shape)
+    cropped = _closeup.sides(box) != light.shape
+    notes = ["cropped"] * cropped
 
     if rank == 1:
         ax = st.panel(ax, (7.5, 3.4))
         _on_signal(ax, light, regions, box)
     elif rank == 2:
-        context = bool(notes) or max(light.shape) > _MOST_PIXELS_A_SIDE
+        context = cropped or max(light.shape) > _MOST_PIXELS_A_SIDE
         ax = st.panel(ax, (8.5, 4.6) if context else (5.0, 4.6))
         notes += ["contrast raised"] * _closeup.show(ax, pixels, box, cmap)
         dots = _windows.winners(light, regions, box)
         _windows.on_picture(ax, _windows.touching(regions, box), box, dots, 0.5 if context else 1)
         st.whole_ticks(ax)
         if context:
-            _add_whole_and_pooled(ax, pixels, regions, box if notes else None, cmap)
+            _add_whole_and_pooled(ax, pixels, regions, box if cropped else None, cmap)
     else:
         ax = st.panel(ax, (6.4, 6.2))
         middle = [(side.start + side.stop) // 2 for side in box] if centre is None else centre
@@ -261,20 +261,26 @@ def _prepare(
     values, own = _picture.array(picture), options.get("regions")
     if own is not None and not isinstance(own, opslab.Regions):
         raise TypeError(f"regions must be opslab.Regions, not {type(own).__name__}")
-    per_axis: Any = (own and own.input_size, output_size, kernel_size, options.get("output_ratio"))
-    ranks = [np.size(each) for each in per_axis if np.ndim(each)]
-    rank = np.size(axes) if axes is not None else [*ranks, min(max(values.ndim, 1), 2)][0]
-    if not 1 <= rank <= 3:
-        raise ValueError(f"pooling is along one, two or three axes, not {rank}")
+    sizes = own and own.input_size, output_size, kernel_size, options.get("output_ratio")
+    rank = _rank(values.shape, axes, *sizes)
     # A colour picture whose channels have windows of their own is shown a channel at a time.
     shared = not (own.planes if own else options.get("planes") or np.ndim(random_u) > 1)
-    pixels, place = _picture.choose(values, plane, axes, int(rank), colour=shared)
+    pixels, place = _picture.choose(values, plane, axes, rank, colour=shared)
 
     def draw() -> opslab.Regions:
         regions = _regions(pixels.shape[:rank], output_size, kernel_size, random_u, **options)
         return _windows.of_plane(regions, place)
 
     return pixels, place, draw
+
+
+def _rank(shape: tuple[int, ...], axes: Choice, *sizes: Any) -> int:
+    """Count the pooled axes: as `axes` or a size per axis says, or else two if there are two."""
+    said = [np.size(axes)] if axes is not None else [len(each) for each in sizes if np.ndim(each)]
+    rank = said[0] if said else 2 if len(shape) > 1 else 1
+    if not 1 <= rank <= 3:
+        raise ValueError(f"pooling is along one, two or three axes, not {rank}")
+    return rank
 
 
 def _regions(

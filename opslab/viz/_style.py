@@ -173,10 +173,11 @@ def widen(ax: Axes, extra: float, least_height: float = 0) -> float:
     """
     (left, right), (bottom, top) = ax.get_xlim(), ax.get_ylim()
     share = (right - left) / (right - left + extra)
+    ax.spines["bottom"].set_position(("data", bottom))
     whole_ticks(ax, 4)
     for axis, side in (ax.xaxis, "bottom"), (ax.yaxis, "left"):
         low, high = sorted(axis.get_view_interval())
-        axis.set_ticks([at for at in axis.get_ticklocs() if low <= at <= high])
+        axis.set_ticks([at for at in axis.get_ticklocs() if max(low, 0) <= at <= high])
         ax.spines[side].set_bounds(low, high)
     ax.set(xlim=(left, right + extra), ylim=(max(bottom, top + least_height), top))
     ax.xaxis.label.set_x(share / 2)

@@ -162,7 +162,7 @@ def test_a_24_megapixel_photograph_is_cropped_and_says_so(tmp_path):
     tracemalloc.start()
     try:
         title = viz.pooling_regions(path).get_title("left")
-        assert title == "4000 by 6000 → 2828 by 4242 (cropped)"
+        assert title == "4000 by 6000 → 2828 by 4242 (cropped, contrast raised)"
         assert "cropped" not in viz.pooling_regions(path, 12).get_title("left")
         assert "cropped" in viz.pooling_coverage(path).get_title("left")
         assert "first 40" in viz.pooling_sequence(path).get_title("left")
