@@ -9,7 +9,6 @@ from matplotlib.patches import Rectangle
 from matplotlib.patheffects import AbstractPathEffect, withStroke
 from numpy.typing import ArrayLike, NDArray
 
-from opslab._checks import integers
 from opslab.viz import _picture
 from opslab.viz import _style as st
 
@@ -25,7 +24,7 @@ def frame(light: NDArray[Any], spans: ArrayLike, centre: Any = None) -> Box:
     if centre is None:
         at = detail(light, sides) if (sides < size).any() else size // 2
     else:
-        at = np.array(integers(centre, "centre"))
+        at = np.atleast_1d(centre).astype(np.int64)
         if at.shape != size.shape or not ((at >= 0) & (at < size)).all():
             raise ValueError(f"centre must be a position within {light.shape}; got {centre}")
     low = np.clip(at - sides // 2, 0, size - sides)
