@@ -34,7 +34,7 @@ class _GifWriter(PillowWriter):
 class Film(FuncAnimation):
     """A matplotlib animation that plays in a notebook, and saves as a GIF with no other program."""
 
-    def __init__(self, figure: Any, draw: Callable[[Any], Any], frames: list[Any], fps: float):
+    def __init__(self, figure: Any, draw: Callable[[Any], Any], frames: list[Any], fps: Any):
         super().__init__(figure, draw, frames, init_func=list, interval=1000 / fps)
         self.figure, self.fps = figure, fps
 
@@ -45,6 +45,9 @@ class Film(FuncAnimation):
         if writer is None and Path(filename).suffix.lower() == ".gif":
             writer, fps = _GifWriter(fps or self.fps), None
         super().save(filename, writer, fps, *args, **options)
+
+    def __repr__(self) -> str:
+        return "<animated figure>"
 
     def _repr_html_(self) -> str:
         # A GIF, since it needs no script: it also plays in a notebook that is not trusted.

@@ -12,6 +12,7 @@ from matplotlib.colors import Normalize
 from matplotlib.figure import Figure
 from numpy.typing import NDArray
 
+from opslab import Draw, Regions
 from opslab._checks import integer
 from opslab.viz import _closeup, _rrelu, _windows
 from opslab.viz import _style as st
@@ -20,12 +21,12 @@ from opslab.viz._closeup import Box
 from opslab.viz._picture import Colours
 
 MOST_DRAWS = 36
-_MOST_SLOPES_A_SIDE = 64
+_MOST_SLOPES_A_SIDE = 96
 _WINDOWS_A_SIDE = 16, 10  # how many are still shown whole, and how many a close-up has
 
 
 def draws(
-    draws: Sequence[Any],
+    draws: Sequence[Draw],
     *,
     plane: Choice = None,
     axes: Choice = None,
@@ -68,6 +69,8 @@ def draws(
     >>> [ax.get_title("left") for ax in draws(record).axes[:4]]
     ['0: rrelu', 'slopes', '1: max_pool2d', '12x12 → 8x8']
     """
+    if isinstance(draws, Draw):
+        draws = [draws]
     if not is_record(draws):
         raise TypeError(f"draws must come from opslab.record, not be {type(draws).__name__}")
     if not draws:
@@ -79,15 +82,18 @@ def draws(
     rows = -(-len(shown) // columns)
     if figure is None:
         width = min(st.WIDTH, 4.5 * columns)
-        size = width, rows * (width / columns / 2 + 0.55) + 0.6
+        size = width, rows * (width / columns / 2 + 0.4) + 0.6
         figure = plt.figure(figsize=st.sized(size), layout="constrained")
-    grid = figure.add_gridspec(rows, columns, wspace=0.08)
+    widths, heights = ([1, 1, 0.1] * columns)[:-1], [1] * rows + [0.06]  # the last row is the key
+    grid = figure.add_gridspec(
+        len(heights), len(widths), width_ratios=widths, height_ratios=heights
+    )
     pooled = {len(draw.shape): draw.axes for draw in draws if len(draw.axes or ()) == 2}
     slopes = Normalize(np.inf, -np.inf)  # one scale for all, which each RReLU widens
 
     for number, draw in enumerate(shown):
-        pair = grid[number].subgridspec(1, 2, wspace=0)
-        left, right = (figure.add_subplot(pair[k], anchor="NW") for k in (0, 1))
+        row, column = divmod(number, columns)
+        left, right = (figure.add_subplot(grid[row, 3 * column + k], anchor="NW") for k in (0, 1))
         name = f"{number}: {draw.module or draw.operator.removeprefix('fractional_')}"
         if 0 in draw.shape or not draw.shape:
             text, where = "nothing to draw", f"shape {draw.shape}"
@@ -95,10 +101,11 @@ def draws(
             spanned = draw.axes or (axes if len(draw.shape) > 2 else None)
             place = _place(draw, plane, spanned or pooled.get(len(draw.shape)), name)
             x = None if draw.input is None else place.take(draw.input).astype(float)
-            if draw.regions is None:
-                text = _slopes(left, right, x, place.take(draw.noise), slopes, cmap)
-            else:
-                text = _regions(left, right, x, draw, place, cmap)
+            if (noise := draw.noise) is not None:
+                text = _slopes(left, right, x, place.take(noise), slopes, cmap)
+            elif draw.regions is not None:
+                regions = _windows.of_plane(draw.regions, place)
+                text = _regions(left, right, x, regions, "max" in draw.operator, cmap)
             where = place.name() if x is not None else f"{place.name()} not kept".lstrip()
         letters = max(8, int(st.room(left)[0] / (0.52 * st.points(st.SMALL_SIZE))))
         for ax, words in (left, name), (right, text):
@@ -107,11 +114,9 @@ def draws(
 
     if slopes.vmin <= slopes.vmax:  # type: ignore[operator]
         key = ScalarMappable(slopes, _rrelu.SLOPES)
-        bar = figure.colorbar(
-            key, ax=figure.axes, location="bottom", shrink=0.4, aspect=30, pad=0.02
-        )
+        bar = figure.colorbar(key, figure.add_subplot(grid[-1, :2]), orientation="horizontal")
         bar.set_label("RReLU's slope (white: x ≥ 0)", fontsize=st.SMALL_SIZE)
-        st.style(bar.ax)
+        st.style(bar.ax).locator_params("x", nbins=4)
     if len(shown) < len(draws):
         notice = f"The first {len(shown)} of {len(draws):,} draws; slice the record to see others"
         figure.suptitle(notice, fontsize=st.TEXT_SIZE)
@@ -119,10 +124,10 @@ def draws(
 
 
 def is_record(value: Any) -> bool:
-    return isinstance(value, Sequence) and all(hasattr(draw, "operator") for draw in value)
+    return isinstance(value, Sequence) and all(isinstance(draw, Draw) for draw in value)
 
 
-def _place(draw: Any, plane: Choice, axes: Choice, name: str) -> Place:
+def _place(draw: Draw, plane: Choice, axes: Choice, name: str) -> Place:
     rank = len(draw.axes) if draw.axes else min(len(draw.shape), 2)
     if len(draw.shape) == rank:  # such as a dense layer's, among convolutions: it is one plane
         return locate(draw.shape, None, axes, rank)
@@ -170,11 +175,10 @@ def _slopes(
 
 
 def _regions(
-    left: Axes, right: Axes, x: NDArray[Any] | None, draw: Any, place: Place, cmap: Colours
+    left: Axes, right: Axes, x: NDArray[Any] | None, regions: Regions, maxima: bool, cmap: Colours
 ) -> str:
-    regions = _windows.of_plane(draw.regions, place)
     text = _windows.sizes(regions).replace(" by ", "x")
-    maxima = x is not None and "max" in draw.operator
+    maxima &= x is not None
     values = np.full(regions.input_size, np.nan) if x is None else x
     if values.ndim == 3:
         _, middle = _windows.slab(regions, 0, len(values) // 2)

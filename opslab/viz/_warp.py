@@ -24,7 +24,7 @@ Stack = Sequence[opslab.Regions]
 
 
 def pooling_warp(
-    picture: Picture | Sequence[Any],
+    picture: Picture | Sequence[opslab.Draw],
     layers: Any = None,
     *,
     input_size: Choice = None,
@@ -143,7 +143,7 @@ def _warped(pixels: NDArray[Any], stack: Stack) -> NDArray[Any]:
     return pixels
 
 
-def _first_input(record: Sequence[Any], axes: Choice) -> tuple[NDArray[Any], Choice]:
+def _first_input(record: Sequence[opslab.Draw], axes: Choice) -> tuple[NDArray[Any], Choice]:
     if not record or record[0].input is None:
         raise ValueError(
             "the record holds no input; give the picture: pooling_warp(picture, draws)"

@@ -69,9 +69,9 @@ def winners(light: NDArray[Any], regions: opslab.Regions, box: Box) -> NDArray[n
     corner = np.array([[starts.min()] for starts, _ in windows])
     part = light[tuple(slice(starts.min(), stops.max()) for starts, stops in windows)]
     local = [np.array(each) - low for each, low in zip(windows, corner, strict=True)]
-    plane = np.atleast_2d(part)
-    cut = opslab.Regions(plane.shape, *zip(*[([0], [1])] * (2 - part.ndim), *local, strict=True))
-    _, mask = opslab.fractional_max_pool2d(plane, regions=cut, return_mask=True)
+    pool = opslab.fractional_max_pool1d if part.ndim == 1 else opslab.fractional_max_pool2d
+    cut = opslab.Regions(part.shape, *zip(*local, strict=True))
+    _, mask = pool(part, regions=cut, return_mask=True)
     places = np.unravel_index(np.unique(mask), part.shape) + corner
     inside = [(span.start <= at) & (at < span.stop) for at, span in zip(places, box, strict=True)]
     return places[:, np.all(inside, axis=0)]

@@ -95,3 +95,14 @@ def test_bad_input_is_named():
         viz.draws(draws[:0])
     with pytest.raises(TypeError, match=r"opslab\.record"):
         viz.draws(X)
+
+
+@pytest.mark.filterwarnings("error")
+def test_the_panels_of_a_sheet_are_alike_and_fill_it():
+    with opslab.record() as draws:
+        for _ in range(3):
+            opslab.fractional_max_pool2d(opslab.rrelu(X), 5)
+    figure = viz.draws(draws)
+    figure.draw_without_rendering()
+    widths = [ax.get_position().width for ax in figure.axes[:12]]
+    assert 0.12 < min(widths) <= max(widths) < 1.1 * min(widths)
