@@ -141,8 +141,9 @@ def _title_width(ax: Axes) -> float:
     box = ax.bbox
     others = (other.bbox for other in ax.figure.axes)
     walls = [it.x0 for it in others if it.x0 >= box.x1 and it.y0 < box.y1 and it.y1 > box.y0]
-    gap = points() * ax.figure.dpi / 72 / 2
-    return max(box.width, min(walls, default=ax.figure.bbox.x1) - gap - box.x0)
+    em = points() * ax.figure.dpi / 72
+    limit = min(walls) - 3 * em if walls else ax.figure.bbox.x1 - em / 2  # clear of its ticks
+    return max(box.width, limit - box.x0)
 
 
 def legend(ax: Axes, **options: Any) -> None:

@@ -102,8 +102,7 @@ def pooling_warp(
     warped = ax.inset_axes((1 - share, 0, share, 1), xlabel="final unit")
     _picture.show(warped, _warped(small, stack), _picture.levels(small), cmap=cmap, size=counts)
     _closeup.mark(warped, tuple(slice(i, i + 1) for i in at))
-    st.whole_ticks(st.style(warped), 3)
-    warped.set(aspect="auto", yticks=[])
+    st.style(warped).set(aspect="auto", xticks=[-(-counts[1] // 2), counts[1]], yticks=[])
     warped.spines["left"].set_visible(False)
     title = "{} by {} → {} by {}".format(*stack[0].input_size, *counts)
     title += f" in {len(stack)} layer{'s' * (len(stack) > 1)}"

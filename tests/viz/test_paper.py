@@ -16,9 +16,9 @@ X = np.random.default_rng(0).normal(size=(2, 28, 28))
 TRACE = threads.run(threads.plain_add, [1, 2], start=10, schedule="ABAB")
 ROWS = [
     [
-        lambda ax: viz.pooling_regions(photograph(), ax=ax),
+        lambda ax: viz.pooling_regions(np.tile(photograph(), (4, 3, 1)), ax=ax),
         lambda ax: viz.pooling_regions(X, ax=ax),
-        lambda ax: viz.pooling_warp(photograph(), ax=ax),
+        lambda ax: viz.pooling_warp(np.eye(1000, dtype=np.uint8), rng=0, ax=ax),
     ],
     [
         lambda ax: viz.pooling_coverage(photograph(), draws=2, ax=ax),
