@@ -24,8 +24,10 @@ WITHOUT_EXERCISES = ("00", "11", "12")
 every_notebook = pytest.mark.parametrize("path", PATHS, ids=lambda path: path.stem)
 
 
-def test_the_course_is_complete_and_shows_sixty_pictures():
-    assert {path.name[:2] for path in PATHS} >= {f"{number:02}" for number in range(12)}
+def test_the_first_notebook_lists_the_rest_and_they_show_sixty_pictures():
+    assert re.findall(r"^\| \[.*\]\((.*)\)", read(PATHS[0]).cells[-1].source, re.MULTILINE) == [
+        path.name for path in PATHS[1:]
+    ]
     kinds = [kind for path in PATHS for out in outputs(read(path)) for kind in out.get("data", {})]
     assert sum(kind.startswith("image/") for kind in kinds) >= 60
 

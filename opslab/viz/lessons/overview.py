@@ -17,18 +17,21 @@ from opslab.viz.lessons.rrelu import fan
 # Each lesson's column, row and colour on the map.
 _LESSONS = {
     "01\nGradients": (0, 2, st.GRADIENT),
+    "01b\nChains": (0, 3.5, st.GRADIENT),
     "02\nRReLU": (1, 0, st.INPUT),
     "03\nFractional pooling": (1, 1, st.INPUT),
     "04\nScatter reductions": (1, 2, st.INPUT),
     "06\nComplex exp": (1, 3, st.INPUT),
     "07\nViews": (1, 4, st.INPUT),
-    "11\nThe experiment": (2, 0.5, st.OUTPUT),
+    "11\nThe experiment": (2, 0, st.OUTPUT),
+    "12\nInside your model": (2, 1, st.OUTPUT),
     "05\nAtomics": (2, 2, st.OUTPUT),
     "08\nFast kernels": (3, 0.9, st.OUTPUT),
     "09\nBugs in the wild": (3, 2, st.OUTPUT),
     "10\nYour own operator": (3, 3.1, st.OUTPUT),
 }
 _BUILDS_ON = {
+    "01b": ["01"],
     "02": ["01"],
     "03": ["01"],
     "04": ["01"],
@@ -36,6 +39,7 @@ _BUILDS_ON = {
     "07": ["01"],
     "05": ["04"],
     "11": ["02", "03"],
+    "12": ["02", "03"],
 }
 
 
@@ -70,10 +74,12 @@ def course_map(*, ax: Axes | None = None) -> Axes:
     ax = st.diagram(st.panel(ax, (st.WIDTH, 3.7)))
     boxes = {}
     for name, (column, row, color) in _LESSONS.items():
-        boxes[name[:2]] = st.grid(ax, [name], (3.3 * column, row), color=color, cell=(2.5, 0.82))
+        at = 3.3 * column, row
+        boxes[name.split()[0]] = st.grid(ax, [name], at, color=color, cell=(2.5, 0.82))
     for lesson, earlier in _BUILDS_ON.items():
         for each in earlier:
-            st.arrow(ax, boxes[each](0, 0, "right"), boxes[lesson](0, 0, "left"), st.MUTED)
+            leaves, enters = ("bottom", "top") if lesson.startswith(each) else ("right", "left")
+            st.arrow(ax, boxes[each](0, 0, leaves), boxes[lesson](0, 0, enters), st.MUTED)
     for column, heading in enumerate(
         ("The method", "The operators", "Going deeper", "For authors")
     ):
