@@ -138,7 +138,9 @@ class _Block:
 
     def allow_for_forward_noise(self, blurred: Flags) -> None:
         noise = forward_noise(self.probe)
-        again = self._disputed(10 * noise.level[self.rows, None] / self.slopes.step) | blurred
+        # An entry that is wrong whatever the noise is measured again too, to find the right cause.
+        blur = 10 * noise.level[self.rows, None] / self.slopes.step
+        again = self._disputed(np.inf) & (blur > self._allowed) | self._disputed(blur) | blurred
         for j in np.flatnonzero(again.any(0)).tolist():
             self._measure(np.flatnonzero(again[:, j]), j, noise.level)
         # Where one output shows stairs, another may be on a stair too wide to see.

@@ -8,6 +8,7 @@ import pytest
 
 import opslab
 from opslab import reference
+from opslab.cli import main
 from opslab.conformance import OPERATORS, cases_of, check
 from opslab.conformance.frameworks import run_apart
 from opslab.conformance.judge import ERROR_TYPES, INPUTS_KEPT
@@ -274,6 +275,16 @@ def test_a_framework_that_crashes_is_outlived():
             assert (finding.verdict, finding.actual) == ("failure", "the process died of SIGFPE")
         else:
             assert finding.verdict == "held"
+
+
+@pytest.mark.slow
+def test_opslab_check_jax_tells_faults_from_conventions(capsys):
+    pytest.importorskip("jax", reason="jax is not installed")
+    assert main(["check", "jax", "--operator", "take_along_axis"]) == 0
+    faults, _, conventions = capsys.readouterr().out.partition("Differences of convention:")
+    assert " 0 failed" in faults
+    assert " 0 held" not in faults
+    assert "An index lies in [-n, n)." in conventions
 
 
 def test_a_framework_that_does_not_load_is_reported():

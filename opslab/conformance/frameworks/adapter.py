@@ -103,5 +103,15 @@ class Adapter(ABC):
         return result
 
 
+def unpool_with(functional: Any, y: Any, mask: Any, input_size: Any) -> Any:
+    """Call Paddle's or PyTorch's unpooling, with the kernel that leads to `input_size`."""
+    size = np.atleast_1d(input_size).tolist()
+    if y.ndim != len(size) + 2:
+        raise NotImplementedError("other than two batch axes")
+    kernel = [n - m + 1 for n, m in zip(size, y.shape[2:], strict=True)]
+    unpool = getattr(functional, f"max_unpool{len(size)}d")
+    return unpool(y, mask, kernel, [1] * len(size))
+
+
 def _absent(*args: Any, **kwargs: Any) -> Any:
     raise NotImplementedError("the whole operator")

@@ -6,7 +6,7 @@ from typing import Any
 import ml_dtypes
 import numpy as np
 
-from .adapter import Adapter, Function
+from .adapter import Adapter, Function, unpool_with
 
 with warnings.catch_warnings(action="ignore"):
     import paddle
@@ -68,6 +68,13 @@ class Paddle(Adapter):
     ) -> Any:
         _require_plain_pooling(x, 3, random_u)
         return functional.fractional_max_pool3d(x, output_size, kernel_size, random_u, return_mask)
+
+    def max_unpool(self, y: Any, mask: Any, input_size: Any) -> Any:
+        if mask.dtype == paddle.int64:  # its own masks are int32
+            if mask.size and mask.max() >= 2**31:
+                raise NotImplementedError("offsets beyond int32")
+            mask = mask.astype("int32")
+        return unpool_with(functional, y, mask, input_size)
 
     def put_along_axis(
         self,

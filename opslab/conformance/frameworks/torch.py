@@ -8,7 +8,7 @@ import torch
 import torch.fx.experimental.symbolic_shapes  # autograd needs it: load it once, not in each child
 from torch.nn import functional
 
-from .adapter import Adapter, Function
+from .adapter import Adapter, Function, unpool_with
 
 REDUCTIONS = {"add": "sum", "mul": "prod", "multiply": "prod"}
 
@@ -73,13 +73,7 @@ class Torch(Adapter):
         )
 
     def max_unpool(self, y: Any, mask: Any, input_size: Any) -> Any:
-        rank = np.size(input_size)
-        if y.ndim != rank + 2 or not 1 <= rank <= 3:
-            raise NotImplementedError("other than two batch axes")
-        # The kernel is only there to check the size, and one of this size passes.
-        size, ones = np.atleast_1d(input_size).tolist(), [1] * rank
-        kernel = [n - m + 1 for n, m in zip(size, y.shape[2:], strict=True)]
-        return getattr(functional, f"max_unpool{rank}d")(y, mask, kernel, ones, output_size=size)
+        return unpool_with(functional, y, mask, input_size)
 
     def put_along_axis(
         self,
