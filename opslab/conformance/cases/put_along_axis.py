@@ -97,7 +97,24 @@ def _by_hand() -> Iterator[Case]:
     )
     call = Call(np.zeros(2, bool), np.array([1, 0, 0]), np.array([True, True, False]), 0)
     yield Case(RULES["assign"][0], call, np.array([False, True]))
-    yield Case("multiply is another name for mul.", _one_cell(2, [3], "multiply"), np.array([6.0]))
+    rule = "sum is another name for add; prod and multiply are other names for mul."
+    for reduce, result in ("sum", 5.0), ("prod", 6.0), ("multiply", 6.0):
+        yield Case(rule, _one_cell(2, [3], reduce), np.array([result]), optional=True)
+
+    rule = "axis=None indexes the flattened arr, and the result keeps its shape."
+    call = Call(np.zeros((3, 2)).T, np.array([1, -1, 1]), np.array([1.0, 2, 4]), None, reduce="add")
+    yield Case(rule, call, np.array([[0.0, 5, 0], [0, 0, 2]]), optional=True)
+    yield _gradients(rule, call, np.ones((2, 3)), [1, 1, 1], optional=True)
+    rule = "A 0-d arr is one cell."
+    call = Call(np.array(2.0), np.array(0), np.array(3.0), 0, reduce="mul")
+    yield Case(rule, call, np.array(6.0), optional=True)
+    yield _gradients(rule, call, 3, 2, optional=True)
+
+    rule = "However many members a float32 sum has, it errs by at most 2^-16 of their magnitudes."
+    many = np.full(2**17, 0.1, np.float32)
+    for reduce, due in ("add", 2**17 * many[:1]), ("mean", many[:1].copy()):
+        call = _one_cell(0, many, reduce, np.float32, include_self=False)
+        yield Case(rule, call, due, tolerance=due / 2**16, convention=True)
 
 
 def _narrow_dtypes() -> Iterator[Case]:

@@ -32,6 +32,15 @@ def cases() -> Iterator[Case]:
     for broadcast in (True, False):
         yield from _against_reference(rule, arr, np.array([-1, -3, 2]), 0, broadcast)
 
+    rule = "axis=None reads the flattened arr."
+    call = Call(np.arange(6.0).reshape(3, 2).T, np.array([1, -1, 1]), None)
+    yield Case(rule, call, np.array([2.0, 5, 2]), optional=True)
+    d_arr = np.array([[0.0, 2, 0], [0, 0, 1]])
+    yield Case(rule, call, (d_arr, None, None), grad=np.ones(3), optional=True)
+    rule, call = "A 0-d arr is one cell.", Call(np.array(2.0), np.array(0), 0)
+    yield Case(rule, call, np.array(2.0), optional=True)
+    yield Case(rule, call, (np.array(3.0), None, None), grad=np.array(3.0), optional=True)
+
     stretch = "broadcast=True stretches arr and indices against each other, off the axis."
     corner = "broadcast=False reads the leading corner of arr."
     rng = np.random.default_rng(0)
