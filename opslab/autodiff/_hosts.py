@@ -7,7 +7,7 @@ import contextlib
 import copy
 import inspect
 import sys
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any
 
 import ml_dtypes
@@ -15,19 +15,20 @@ import numpy as np
 
 from opslab._dtypes import HALVES
 from opslab._rng import frozen
-from opslab.autodiff.rules import has_rule
+from opslab.autodiff._trees import leaves, rebuilt
+from opslab.autodiff.rules import Pullback, has_rule, name_of
 from opslab.autodiff.transforms import vjp
 from opslab.backends.protocol import on_gpu
 
-Pullback = Callable[[Any], tuple[Any, ...]]
+Positions = Sequence[int] | None  # of the arguments to check; None leaves the choice open
 
 
-def host_for(op: Callable[..., Any], args: tuple[Any, ...], wrt: Collection[int] | None) -> "Host":
+def host_for(op: Callable[..., Any], args: tuple[Any, ...], wrt: Positions) -> "Host":
     """Choose by the arrays among `args`, unless `op` has a rule of ours."""
     if not has_rule(op):
         for module, array, host in ("torch", "Tensor", Torch), ("jax", "Array", Jax):
             array_type = getattr(sys.modules.get(module), array, ())
-            if any(isinstance(arg, array_type) for arg in args):
+            if any(isinstance(leaf, array_type) for _, leaf in leaves(args, "")):
                 return host(op, args, wrt)
     return Host(op, args, wrt)
 
@@ -40,26 +41,32 @@ def as_double(arg: Any) -> np.ndarray:
     return np.array(arg, np.complex128 if np.iscomplexobj(arg) else np.float64, order="A")
 
 
-def _mapped(function: Callable[[Any], Any], value: Any) -> Any:
-    """Apply `function` to a value, or to everything in its lists, tuples and dicts."""
-    if type(value) in (list, tuple):
-        return type(value)(_mapped(function, item) for item in value)
-    if type(value) is dict:
-        return {key: _mapped(function, item) for key, item in value.items()}
-    return function(value)
-
-
 class Host:
-    """A function of NumPy arrays, which `opslab.vjp` differentiates."""
+    """A function of NumPy arrays, which `opslab.vjp` differentiates.
+
+    To the checker, each array in a list, a tuple or a dict is an argument of its own.
+    """
 
     conjugate_rule = "The rule is g * conj(f'(z)): conjugate the derivative, and nothing else."
     frozen_draws = "opslab's own draws, and a Generator passed as an argument"
 
-    def __init__(self, op: Any, args: tuple[Any, ...], wrt: Collection[int] | None) -> None:
-        self.op, self.args, self.wrt = op, args, wrt
-        self.name: str = getattr(op, "__name__", type(op).__name__)
-        self.names = _argument_names(op, len(args))
+    def __init__(self, op: Any, args: tuple[Any, ...], wrt: Positions, names: Any = None) -> None:
+        self.op, self.name = op, name_of(op)
         self.unchecked: list[str] = []  # what has a gradient, but is no argument
+        self._trees = [None] * len(args) if has_rule(op) else args  # a rule takes its lists whole
+        self.names: list[str] = []
+        self.args: list[Any] = []
+        chosen: list[int] = []
+        for position, name in enumerate(names or _argument_names(op, len(args))):
+            whole = self._trees[position] is None
+            parts = [(name, args[position])] if whole else list(leaves(args[position], name))
+            for label, leaf in parts:
+                if position in (wrt or ()) and (label == name or self.holds_floats(leaf)):
+                    chosen.append(len(self.args))
+                self.names.append(label)
+                self.args.append(leaf)
+        self.wrt = None if wrt is None else chosen
+        self.varied = list(range(len(self.args))) if wrt is None else chosen
 
     def session(self) -> contextlib.AbstractContextManager[Callable[[], None]]:
         """Prepare for the check. Yields ``rewind()``, after which random draws repeat."""
@@ -79,38 +86,67 @@ class Host:
         return arg
 
     def holds_floats(self, value: Any) -> bool:
-        found: list[bool] = []
-        _mapped(lambda item: found.append(self._is_float(item)), value)
-        return any(found)
-
-    def _is_float(self, value: Any) -> bool:
+        if isinstance(value, list | tuple | dict):
+            return any(map(self.holds_floats, value.values() if isinstance(value, dict) else value))
         if isinstance(getattr(value, "dtype", None), np.dtype):
             return is_inexact(value)
         return isinstance(value, float | complex)
 
     def call(self, /, *args: Any, **kwargs: Any) -> Any:
-        return self.op(*args, **kwargs)
+        return self.op(*self._arguments(args, [args[i] for i in self.varied]), **kwargs)
 
     def vjp(self, /, *args: Any, **kwargs: Any) -> tuple[Any, Pullback]:
-        return vjp(self.op, *args, **kwargs)
+        if has_rule(self.op) or isinstance(self.op, type):  # vjp has a word to say about a class
+            return vjp(self.op, *args, **kwargs)
+
+        def function(*varied: Any) -> Any:
+            return self.op(*self._arguments(args, varied), **kwargs)
+
+        function.__name__ = self.name
+        out, pullback = vjp(function, *[args[i] for i in self.varied])
+        return out, lambda g: self._by_position(pullback(g))
+
+    def _arguments(self, args: Sequence[Any], varied: Iterable[Any]) -> list[Any]:
+        """Put the `varied` ones among `args`, and all of them back into their lists and dicts."""
+        changed = dict(zip(self.varied, varied, strict=True))
+        items = (changed.get(position, arg) for position, arg in enumerate(args))
+        return [rebuilt(tree, items) for tree in self._trees]
+
+    def _by_position(self, grads: Iterable[Any]) -> tuple[Any, ...]:
+        return tuple(map(dict(zip(self.varied, grads, strict=True)).get, range(len(self.args))))
 
 
 class _Framework(Host):
     """What PyTorch and JAX share: their float arrays are varied, and nothing else."""
 
-    def __init__(self, op: Any, args: tuple[Any, ...], wrt: Collection[int] | None) -> None:
-        super().__init__(op, args, wrt)
-        floats = [i for i, arg in enumerate(args) if self._is_float_array(arg)]
-        self.tracked = [i for i in floats if wrt is None or i in wrt]
+    array_type: Any
+
+    def __init__(self, op: Any, args: tuple[Any, ...], wrt: Positions, names: Any = None) -> None:
+        super().__init__(op, args, wrt, names)
+        self.varied = [i for i in self.varied if self._is_float_array(self.args[i])]
 
     def _is_float_array(self, value: Any) -> bool:
         raise NotImplementedError
 
-    def _is_float(self, value: Any) -> bool:
-        return self._is_float_array(value) or super()._is_float(value)
+    def _constant(self, value: Any) -> Any:
+        """Copy what a call could use up, with floats in double precision."""
+        raise NotImplementedError
 
-    def _by_position(self, grads: Any) -> tuple[Any, ...]:
-        return tuple(map(dict(zip(self.tracked, grads, strict=True)).get, range(len(self.args))))
+    def holds_floats(self, value: Any) -> bool:
+        return self._is_float_array(value) or super().holds_floats(value)
+
+    def _run(self, varied: Any, args: Any, kwargs: Any) -> tuple[Any, tuple[Any, ...]]:
+        """Give the first output, and the others."""
+        kwargs = rebuilt(kwargs, (self._constant(leaf) for _, leaf in leaves(kwargs, "")))
+        op, *args = map(self._constant, (self.op, *args))
+        out = op(*self._arguments(args, varied), **kwargs)
+        first, *others = out if isinstance(out, tuple | list) else (out,)
+        if not isinstance(first, self.array_type):
+            raise TypeError(
+                f"{self.name} must return a tensor or array of the kind that it got, or a tuple "
+                f"that starts with one; it returned {type(first).__name__}"
+            )
+        return first, tuple(others)
 
 
 class Torch(_Framework):
@@ -118,24 +154,24 @@ class Torch(_Framework):
 
     frozen_draws = "PyTorch's and opslab's own draws, and a Generator passed as an argument"
 
-    def __init__(self, op: Any, args: tuple[Any, ...], wrt: Collection[int] | None) -> None:
+    def __init__(self, op: Any, args: tuple[Any, ...], wrt: Positions) -> None:
         self.torch = torch = sys.modules["torch"]
-        super().__init__(op, args, wrt)
-        # As in PyTorch, requires_grad chooses the arguments. With none chosen, all are tried.
-        self.asked = [i for i in self.tracked if wrt is not None or args[i].requires_grad]
-        self.tracked = self.asked or self.tracked
-
+        self.array_type = torch.Tensor
         function: Any = getattr(op, "__self__", op)  # of Function.apply
         if torch.autograd.Function in getattr(function, "__mro__", ()):
-            self.op, self.name = function.apply, function.__name__
             takes_ctx = function.setup_context is torch.autograd.Function.setup_context
-            self.names = _argument_names(function.forward, len(args), skip=takes_ctx)
+            names = _argument_names(function.forward, len(args), skip=takes_ctx)
+            super().__init__(function.apply, args, wrt, names)
+            self.name = function.__name__
         elif isinstance(op, torch.nn.Module):
-            self.op, self.names = copy.deepcopy(op), _argument_names(op.forward, len(args))
-            for tensor in (*self.op.parameters(), *self.op.buffers()):
-                tensor.data = self._constant(tensor)  # double() would leave out complex ones
+            super().__init__(op, args, wrt, _argument_names(op.forward, len(args)))
             if any(parameter.requires_grad for parameter in op.parameters()):
                 self.unchecked.append("the module's parameters")
+        else:
+            super().__init__(op, args, wrt)
+        # As in PyTorch, requires_grad chooses the arguments. With none chosen, all are tried.
+        self.asked = [i for i in self.varied if wrt is not None or self.args[i].requires_grad]
+        self.varied = self.asked or self.varied
 
     @contextlib.contextmanager
     def session(self) -> Iterator[Callable[[], None]]:
@@ -161,30 +197,29 @@ class Torch(_Framework):
                 rewind()
 
     def on_host(self, position: int) -> Any:
-        arg = self.args[position]
-        if position not in self.tracked:
-            return arg
-        if arg.dtype == self.torch.bfloat16:
-            return arg.float().numpy(force=True).astype(ml_dtypes.bfloat16)
-        return arg.numpy(force=True)
+        return self._array(self.args[position]) if position in self.varied else self.args[position]
+
+    def _array(self, tensor: Any) -> Any:
+        if tensor.dtype == self.torch.bfloat16:
+            return tensor.float().numpy(force=True).astype(ml_dtypes.bfloat16)
+        return tensor.numpy(force=True)
 
     def _is_float_array(self, value: Any) -> bool:
-        is_tensor = isinstance(value, self.torch.Tensor)
+        is_tensor = isinstance(value, self.array_type)
         return is_tensor and (value.is_floating_point() or value.is_complex())
 
     def _constant(self, value: Any) -> Any:
-        """Copy what a call could use up, with floats in double precision."""
         if isinstance(value, self.torch.Generator):
             return value.clone_state()
-        if not isinstance(value, self.torch.Tensor):
+        if isinstance(value, self.torch.nn.Module):  # it may change as it runs, as batch norm does
+            value = copy.deepcopy(value)
+            for tensor in (*value.parameters(), *value.buffers()):
+                tensor.data = self._constant(tensor)  # double() would leave out complex ones
             return value
-        wide = self.torch.promote_types(value.dtype, self.torch.float64)
-        return value.detach().to(wide if self._is_float_array(value) else value.dtype, copy=True)
-
-    def _array(self, value: Any) -> Any:
-        if not isinstance(value, self.torch.Tensor):
-            return value
-        return (value.float() if value.dtype == self.torch.bfloat16 else value).numpy(force=True)
+        if self._is_float_array(value):
+            wide = self.torch.promote_types(value.dtype, self.torch.float64)
+            return value.detach().to(wide, copy=True)
+        return value.clone() if isinstance(value, self.array_type) else value
 
     def call(self, /, *args: Any, **kwargs: Any) -> Any:
         # With gradients on: the function may take one itself, as a gradient penalty does.
@@ -192,33 +227,23 @@ class Torch(_Framework):
 
     def vjp(self, /, *args: Any, **kwargs: Any) -> tuple[Any, Pullback]:
         torch = self.torch
-        inputs, kwargs = _mapped(self._constant, (list(args), kwargs))
-        leaves = [torch.tensor(args[i], device=self.args[i].device) for i in self.tracked]
-        for position, leaf in zip(self.tracked, leaves, strict=True):
-            inputs[position] = leaf.requires_grad_().clone()  # a leaf cannot be changed in place
-        # A module may change as it runs: batch norm's statistics, a layer's own generator.
-        op = copy.deepcopy(self.op) if isinstance(self.op, torch.nn.Module) else self.op
-        out = op(*inputs, **kwargs)
-        outputs = tuple(out) if isinstance(out, tuple | list) else (out,)
-        first = outputs[0]
-        if not isinstance(first, torch.Tensor):
-            raise TypeError(
-                f"{self.name} got tensors, so it must return a tensor, or a tuple that starts with "
-                f"one; it returned {type(first).__name__}"
-            )
+        inputs = [torch.tensor(args[i], device=self.args[i].device) for i in self.varied]
+        changeable = [tensor.requires_grad_().clone() for tensor in inputs]
+        first, others = self._run(changeable, args, kwargs)
 
         def pullback(g: Any) -> tuple[Any, ...]:
-            grads = [None] * len(leaves)
-            if first.requires_grad:
+            grads = [None] * len(inputs)
+            if first.requires_grad and inputs:
                 g = torch.tensor(g, dtype=first.dtype, device=first.device)
-                grads = torch.autograd.grad(first, leaves, g, retain_graph=True, allow_unused=True)
+                grads = torch.autograd.grad(first, inputs, g, retain_graph=True, allow_unused=True)
             # PyTorch trains on None as on a zero, so where a gradient was asked for, it is one.
+            absent = {i: np.zeros_like(args[i]) for i in self.asked}
+            pairs = zip(self.varied, grads, strict=True)
             return self._by_position(
-                np.zeros_like(args[i]) if grad is None and i in self.asked else self._array(grad)
-                for i, grad in zip(self.tracked, grads, strict=True)
+                absent.get(i) if d is None else self._array(d) for i, d in pairs
             )
 
-        return _mapped(self._array, outputs), pullback
+        return (self._array(first), *others), pullback
 
 
 class Jax(_Framework):
@@ -226,8 +251,9 @@ class Jax(_Framework):
 
     conjugate_rule = "In JAX the rule is g * f'(z), with no conjugate."
 
-    def __init__(self, op: Any, args: tuple[Any, ...], wrt: Collection[int] | None) -> None:
+    def __init__(self, op: Any, args: tuple[Any, ...], wrt: Positions) -> None:
         self.jax = sys.modules["jax"]
+        self.array_type = self.jax.Array
         super().__init__(op, args, wrt)
 
     @contextlib.contextmanager
@@ -236,35 +262,21 @@ class Jax(_Framework):
             yield rewind
 
     def on_host(self, position: int) -> Any:
-        arg = self.args[position]
-        return np.asarray(arg) if position in self.tracked else arg
+        return np.asarray(self.args[position]) if position in self.varied else self.args[position]
 
     def _is_float_array(self, value: Any) -> bool:
         jnp = self.jax.numpy
-        return isinstance(value, self.jax.Array) and jnp.issubdtype(value.dtype, jnp.inexact)
+        return isinstance(value, self.array_type) and jnp.issubdtype(value.dtype, jnp.inexact)
 
     def _constant(self, value: Any) -> Any:
         return self.jax.device_put(as_double(value)) if self._is_float_array(value) else value
 
-    def _run(self, varied: list[Any], args: Any, kwargs: Any) -> tuple[Any, tuple[Any, ...]]:
-        """Give the first output, and the others."""
-        inputs, kwargs = _mapped(self._constant, (list(args), kwargs))
-        for position, array in zip(self.tracked, varied, strict=True):
-            inputs[position] = array
-        out = self.op(*inputs, **kwargs)
-        first, *others = out if isinstance(out, tuple | list) else (out,)
-        if not isinstance(first, self.jax.Array):
-            raise TypeError(
-                f"{self.name} got JAX arrays, so it must return one, or a tuple that starts with "
-                f"one; it returned {type(first).__name__}"
-            )
-        return first, tuple(others)
-
     def call(self, /, *args: Any, **kwargs: Any) -> Any:
-        return self._run([self.jax.device_put(args[i]) for i in self.tracked], args, kwargs)[0]
+        varied = [self.jax.device_put(args[i]) for i in self.varied]
+        return self._run(varied, args, kwargs)[0]
 
     def vjp(self, /, *args: Any, **kwargs: Any) -> tuple[Any, Pullback]:
-        varied = [self.jax.device_put(args[i]) for i in self.tracked]
+        varied = [self.jax.device_put(args[i]) for i in self.varied]
         first, transposed, others = self.jax.vjp(
             lambda varied: self._run(varied, args, kwargs), varied, has_aux=True
         )

@@ -12,7 +12,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from opslab.autodiff._hosts import Host, Pullback
+from opslab.autodiff._hosts import Host
+from opslab.autodiff.rules import Pullback
 
 Vector = NDArray[np.float64]
 Indices = NDArray[np.intp]

@@ -44,7 +44,7 @@ def gradcheck(
         their framework differentiates: a module, a ``torch.autograd.Function``, a
         ``jax.custom_vjp``.
     *args, **kwargs
-        What to call it with. They are not changed.
+        What to call it with. They are not changed. Arrays may be in lists, tuples and dicts.
     wrt : int or sequence of int, optional
         Positions of the arguments to check. By default, all that have a gradient; of tensors,
         those that require one, if any does.
@@ -80,12 +80,11 @@ def gradcheck(
         1e-5 if rtol is None else _setting("rtol", rtol),
         0.0 if atol is None else _setting("atol", atol),
     )
-    chosen = None if wrt is None else _positions(wrt, len(args))
-    host = host_for(op, args, chosen)
-    given, names = [host.on_host(position) for position in range(len(args))], host.names
+    host = host_for(op, args, None if wrt is None else _positions(wrt, len(args)))
+    given, names = [host.on_host(position) for position in range(len(host.args))], host.names
     with host.session() as rewind, np.errstate(all="ignore"):
         call = Call(host, tuple(map(_widened, given)), kwargs, rewind)
-        call, positions, unchecked = _choose_arguments(call, chosen)
+        call, positions, unchecked = _choose_arguments(call)
         outcomes = []
         for position in positions:
             outcomes.append(_check(call, position, names[position], given[position], settings))
@@ -170,9 +169,9 @@ def _widened(arg: Any) -> Any:
     return arg
 
 
-def _choose_arguments(call: Call, wrt: list[int] | None) -> tuple[Call, list[int], list[str]]:
+def _choose_arguments(call: Call) -> tuple[Call, list[int], list[str]]:
     """Find the positions to check, and a remark on each thing that will go unchecked."""
-    host = call.host
+    host, wrt = call.host, call.host.wrt
     outputs, pullback = call({}, through=host.vjp)
     out = first_output(outputs)
     grads = pullback(np.ones_like(out)) if is_inexact(out) else ()

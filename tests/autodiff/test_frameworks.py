@@ -97,6 +97,14 @@ def test_a_module_is_checked_as_a_copy(torch):
         gradcheck(lambda x: model(x), torch.randn(3, 3))
 
 
+def test_parameters_are_checked_when_they_are_arguments(torch):
+    model = torch.nn.Linear(3, 2)
+    parameters = dict(model.named_parameters())
+    report = gradcheck(torch.func.functional_call, model, parameters, torch.tensor(REAL).float())
+    assert report.passed
+    assert [found.analytic.shape for found in report.comparisons] == [(4, 6), (4, 2)]
+
+
 def test_requires_grad_and_wrt_choose_the_tensors(torch):
     def product(a, b):
         return a * b.detach()
@@ -147,7 +155,7 @@ def test_jax_keys_trees_and_further_outputs(jax):
     x = jax.numpy.array(REAL)
     report = gradcheck(layer, {"w": x.T}, x, jax.random.key(0))
     assert report.passed
-    assert "parameters has no gradient" in report.diagnosis
+    assert "Jacobian for parameters['w'] matches" in report.diagnosis
     assert "item 1 of the output" in report.diagnosis
 
 

@@ -244,6 +244,29 @@ def test_a_plain_function_of_operators_and_array_code_is_checked():
     assert gradcheck(lambda x: pool(halved(opslab.rrelu(x))), x).cause == "factor"
 
 
+def test_each_array_in_a_list_or_dict_is_checked_by_its_name():
+    halved = elementwise(np.sin, np.cos, 0.5)
+
+    def network(w, x, activation):
+        for weights, bias in w["layers"]:
+            x = opslab.rrelu(x @ weights + activation(bias), noise=w["slope"])
+        return x
+
+    w = {"layers": [(normal(2, 2).astype(np.float32), normal(2))], "slope": 0.25, "depth": 1}
+    report = gradcheck(network, w, [[-2.0, 1.0]], np.sin)
+    assert report.passed
+    assert len(report.comparisons) == 4
+    assert len(gradcheck(network, w, [[-2.0, 1.0]], np.sin, wrt=0).comparisons) == 3
+    assert "At w['layers'][0][1][" in gradcheck(network, w, [[-2.0, 1.0]], halved).diagnosis
+
+
+def test_wrt_keeps_a_setting_from_being_traced():
+    def pool(x, ratio):
+        return opslab.fractional_avg_pool1d(x, output_ratio=ratio)
+
+    assert gradcheck(pool, normal(9), 0.7, wrt=0)
+
+
 def test_draws_are_frozen_and_generators_are_left_where_they_were():
     @differentiable
     def noisy(x, rng):
