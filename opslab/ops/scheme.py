@@ -178,9 +178,10 @@ class Scheme(NamedTuple):
         """Check that ``regions`` comes without the arguments that it replaces."""
         if not isinstance(self.regions, Regions):
             raise TypeError(f"regions must be an opslab.Regions, not {type(self.regions).__name__}")
-        given = [value is not None for value in self[:4]]
+        sizes = self.output_size, self.kernel_size, self.random_u, self.output_ratio
+        given = [value is not None for value in sizes]
         given += [self.sequence != "pseudorandom", self.overlapping, self.per_plane]
-        if clashes := [name for name, clash in zip(self._fields, given, strict=False) if clash]:
+        if clashes := [name for name, clash in zip(Scheme._fields, given, strict=False) if clash]:
             raise ValueError(f"regions already fixes the windows; leave out {', '.join(clashes)}")
 
 

@@ -24,6 +24,7 @@ from opslab.torch._memory import TORCH_DTYPES, array, require_tensor, tensor, te
 from opslab.torch._stack import in_backward, in_checkpoint, running_module
 
 _PLAIN = (Tensor, torch.nn.Parameter)
+_CONSTANTS_ARE_PLAIN = torch.__version__ < "2.13"  # its compiler cannot hold a Generator
 
 
 def is_traced(x: Tensor) -> bool:
@@ -44,7 +45,7 @@ def call(operator: Any, x: Tensor, *args: Any, **kwargs: Any) -> Any:
         if isinstance(x, Proxy):
             named = (operator.__name__, x, *args)
             return x.tracer.create_proxy("call_function", call_by_name, named, kwargs)
-        if draws.OPEN and torch.compiler.is_dynamo_compiling():
+        if torch.compiler.is_dynamo_compiling() and (draws.OPEN or _is_opaque(kwargs.get("rng"))):
             return _call_uncompiled(operator, x, *args, **kwargs)
         host, x = GRAPH, require_tensor(x, names[0])
     out = kwargs.get("out")
@@ -60,7 +61,13 @@ def call_by_name(name: str, *args: Any, **kwargs: Any) -> Any:
     return call(getattr(sys.modules["opslab"], name), *args, **kwargs)
 
 
-_call_uncompiled = torch.compiler.disable(call, reason="opslab.record or replay is open")
+def _is_opaque(rng: RngLike) -> bool:
+    return _CONSTANTS_ARE_PLAIN and not (rng is None or isinstance(rng, int))
+
+
+_call_uncompiled = torch.compiler.disable(
+    call, reason="opslab.record or replay is open, or this PyTorch cannot compile a Generator"
+)
 
 
 class Tensors:
