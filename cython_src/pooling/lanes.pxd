@@ -1,96 +1,108 @@
-# The vectors of lanes.h, and how an element of any real dtype gets into one.
-from libc.stdint cimport int8_t, int16_t, int32_t, int64_t
+# The vectors of lanes.h, and how elements get into them, are compared there, and get out.
+#
+# Elements travel as their bits, in `ints`, so a maximum is copied exactly.
+from libc.stdint cimport int32_t, uint8_t
+from libc.string cimport memcpy
 
-from floats cimport from_float16
-
-ctypedef fused word:  # an element's bits
-    int8_t
-    int16_t
-    int32_t
-    int64_t
-
-cdef enum Kind:  # what the bits mean
-    SIGNED, UNSIGNED, FLOAT, BFLOAT
+from floats cimport bfloat16, float16, narrow, widen
 
 cdef extern from "lanes.h" nogil:
     ctypedef int32_t ints  # Cython is told of one lane; C knows of them all
     ctypedef float floats
     ctypedef double doubles
-    enum: INTS, REACH, CONVERTS_HALVES
+    enum: INTS
     ints all_ints(Py_ssize_t n)
-    floats all_floats(double x)
     doubles all_doubles(double x)
-    floats larger_floats(floats a, floats b)
-    doubles larger_doubles(doubles a, doubles b)
-    floats halves_to_floats(ints a)
-    floats ints_to_floats(ints a)
+    ints lane_numbers()
+    ints shuffle(ints a, ints order)
+    ints choose(ints mask, ints a, ints b)
+    ints load_words(const void* x, int size)
+    void store_words(void* out, ints a, int width, int size, long count)
+    ints as_longs(ints a)
     doubles ints_to_doubles(ints a)
     doubles floats_to_doubles(floats a)
-    doubles longs_to_doubles(ints a)
-    doubles unsigned_longs_to_doubles(ints a)
-    ints load_words(const void* x, int size)
-    ints pick_words(const void* x, const int32_t* offsets, int size, int lanes)
+    floats doubles_to_floats(doubles a)
+    doubles towards_odd(doubles a)
+    bint unlikely(bint condition)
 
-ctypedef fused reals:
-    floats
-    doubles
-
-ctypedef fused any_lanes:
-    ints
-    floats
-    doubles
+ctypedef fused element:  # the rarer integers are left to the plain kernels
+    uint8_t
+    int32_t
+    float16
+    bfloat16
+    float
+    double
 
 
-cdef inline ints exceeds(any_lanes a, any_lanes b) noexcept nogil:
+cdef inline ints exceeds(ints a, ints b) noexcept nogil:
     """Return a mask: all ones in the lanes where a > b, and zeros elsewhere."""
     return <ints>(a > b)
 
 
-cdef inline ints is_nan(reals a) noexcept nogil:
-    return <ints>(a != a)
-
-
-cdef inline any_lanes choose(ints mask, any_lanes a, any_lanes b) noexcept nogil:
-    return <any_lanes>((<ints>a & mask) | (<ints>b & ~mask))
-
-
-cdef inline reals larger(reals a, reals b) noexcept nogil:
-    """Return a where it exceeds b, and else b."""
-    if reals is floats:
-        return larger_floats(a, b)
-    else:
-        return larger_doubles(a, b)
-
-
-cdef inline Kind integer_kind(Kind kind) noexcept nogil:
-    """The same kind, but the compiler can see that it is no float's."""
-    return <Kind>(kind & UNSIGNED)
-
-
-cdef inline floats as_floats(ints words, int size, Kind kind) noexcept nogil:
-    """Convert floats of up to 32 bits, or integers of up to 16, exactly."""
-    cdef floats x = <floats>words
-    cdef int i
-    if kind == BFLOAT:
-        return <floats>(words << 16)
-    if kind != FLOAT:
-        return ints_to_floats(words & all_ints(-1 if kind == SIGNED else (1 << 8 * size) - 1))
-    if size == 2 and CONVERTS_HALVES:
-        return halves_to_floats(words)
-    for i in range(INTS if size == 2 else 0):
-        (<float*>&x)[i] = from_float16((<int32_t*>&words)[i] & 0xFFFF)
+cdef inline const element* readable(const element* x, const void* end, ints* spare) noexcept nogil:
+    """Return x, or a copy if a vector from there would pass the `end` of the array."""
+    if unlikely(end != NULL and <const char*>x + sizeof(ints) > <const char*>end):
+        spare[0] = all_ints(0)
+        memcpy(spare, x, max(0, <const char*>end - <const char*>x))
+        return <const element*>spare
     return x
 
 
-cdef inline doubles as_doubles(ints words, int size, Kind kind) noexcept nogil:
-    """Convert any words. Only integers beyond 2^53 are rounded."""
-    cdef doubles x
-    if size == 8:
-        if kind == FLOAT:
-            return <doubles>words
-        return longs_to_doubles(words) if kind == SIGNED else unsigned_longs_to_doubles(words)
-    if size == 4 and kind != FLOAT:
-        x = ints_to_doubles(words)
-        return x if kind == SIGNED else choose(
-            exceeds(all_doubles(0), x), x + all_doubles(2.0 ** 32), x)
-    return floats_to_doubles(as_floats(words, size, kind))
+cdef inline ints load(const element* x, const void* end) noexcept nogil:
+    cdef ints spare, words = load_words(readable(x, end, &spare), sizeof(element))
+    if sizeof(element) == 2:
+        words <<= 16  # at the top of its lane, a 16-bit float is ordered as a float32 is
+    return words
+
+
+cdef inline void store(element* out, ints words, Py_ssize_t count) noexcept nogil:
+    if sizeof(element) == 2:
+        words >>= 16
+    store_words(out, words, max(4, sizeof(element)), sizeof(element), count)
+
+
+cdef inline ints stays(ints best, ints value, const element* _like) noexcept nogil:
+    """Mark the lanes where `value` does not take over, in the order of elements.pxd."""
+    if element is double:
+        return <ints>(<doubles>best != <doubles>best) | <ints>(<doubles>value <= <doubles>best)
+    elif element is float or element is bfloat16:
+        return <ints>(<floats>best != <floats>best) | <ints>(<floats>value <= <floats>best)
+    elif element is float16:  # its NaNs begin lower than float32's
+        return is_half_nan(best) | (~is_half_nan(value) & <ints>(<floats>value <= <floats>best))
+    else:
+        return ~exceeds(value, best)
+
+
+cdef inline ints is_half_nan(ints a) noexcept nogil:
+    return exceeds(a & all_ints(0x7FFFFFFF), all_ints(0x7C000000))
+
+
+cdef inline doubles load_doubles(const element* x, const void* end) noexcept nogil:
+    cdef ints spare
+    cdef floats singles
+    if element is double:
+        return <doubles>load(x, end)
+    elif element is float16:
+        widen(<float*>&singles, readable(x, end, &spare), INTS)
+        return floats_to_doubles(singles)
+    elif element is float or element is bfloat16:
+        return floats_to_doubles(<floats>load(x, end))
+    else:
+        return ints_to_doubles(load(x, end))
+
+
+cdef inline void store_means(
+    void* out, Py_ssize_t at, doubles means, Py_ssize_t count, const element* _like
+) noexcept nogil:
+    """Round once, to the element's type if that is a float's."""
+    cdef ints words = <ints>doubles_to_floats(towards_odd(means) if sizeof(element) == 2 else means)
+    cdef float16[INTS] halves
+    if element is float:
+        store(<float*>out + at, words, count)
+    elif element is bfloat16:  # ties go to even
+        store(<bfloat16*>out + at, words + all_ints(0x7FFF) + (words >> 16 & all_ints(1)), count)
+    elif element is float16:
+        narrow(&halves[0], <float*>&words, INTS)
+        memcpy(<float16*>out + at, halves, 2 * count)
+    else:
+        store(<double*>out + at, <ints>means, count)

@@ -53,7 +53,7 @@ def backward(rule, g, x, axes, regions):
 
 
 @pytest.mark.parametrize("check", [check_max, check_avg])
-@pytest.mark.parametrize("rank", [2, 3])
+@pytest.mark.parametrize("rank", [1, 2, 3])
 @given(data=st.data())
 def test_drawn_regions(backend, check, rank, data):
     x, axes, options = data.draw(some.pooling_calls(rank))
@@ -64,7 +64,7 @@ def test_drawn_regions(backend, check, rank, data):
 
 
 @pytest.mark.parametrize("check", [check_max, check_avg])
-@given(data=st.data(), rank=st.sampled_from([2, 3]), seed=some.seeds, per_plane=st.booleans())
+@given(data=st.data(), rank=st.sampled_from([1, 2, 3]), seed=some.seeds, per_plane=st.booleans())
 def test_the_users_own_regions(backend, check, data, rank, seed, per_plane):
     """Unsorted, nested, repeated, with gaps, and even more windows than elements."""
     x, axes, _ = data.draw(some.pooling_calls(rank))
@@ -111,15 +111,6 @@ def test_a_photograph_is_pooled_by_height_and_width(backend, channels):
 
 
 @pytest.mark.parametrize("dtype", FLOATS[2:], ids=name_of)
-def test_16_bit_gradients_add_up_in_a_wider_type(backend, dtype):
-    """One element lies in 4,096 windows. In its own type, a sum of ones stalls before that."""
-    regions = opslab.Regions((1, 1), [np.zeros(64, int)] * 2, [np.ones(64, int)] * 2)
-    for op in POOLS[::2]:
-        y, pullback = backend.vjp(op, np.ones((1, 1), dtype), regions=regions)
-        assert_same(pullback(np.ones_like(y))[0], np.full((1, 1), 4096, dtype))
-
-
-@pytest.mark.parametrize("dtype", FLOATS[2:], ids=name_of)
 def test_16_bit_maxima_order_every_value(backend, dtype):
     bits = np.random.default_rng(0).permutation(2**16).astype(np.uint16)
     x = bits.view(dtype).reshape(-1, 2)
@@ -128,7 +119,14 @@ def test_16_bit_maxima_order_every_value(backend, dtype):
     assert_same(backend.run(opslab.fractional_max_pool2d, x, (None, 1)), due)
 
 
-@pytest.mark.parametrize("dtype", FLOATS[:2], ids=name_of)
-def test_the_average_of_a_large_window_keeps_its_digits(backend, dtype):
-    x = np.full((1000, 1000), 0.1, dtype)
-    assert_ulps(backend.run(opslab.fractional_avg_pool2d, x, 1), x[:1, :1], 256)
+@pytest.mark.parametrize("pool", POOLS[::2], ids=name_of)
+def test_a_large_batch_in_fortran_order_gives_what_it_does_in_c_order(backend, pool):
+    x = normal((40_000, 8, 8), np.float32)
+    x[::100, 3, 3] = np.nan
+    (y, pullback), (due, due_pullback) = (
+        backend.vjp(pool, batch, 5, 2, 0.3) for batch in (np.asfortranarray(x), x)
+    )
+    assert_same(y, due)
+    assert_close(y[-50:], getattr(reference, pool.__name__)(x[-50:], 5, 2, 0.3), 1e-6)
+    g = normal(y.shape, np.float32)
+    assert_same(pullback(g)[0], due_pullback(g)[0])

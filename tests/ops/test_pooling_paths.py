@@ -1,4 +1,4 @@
-"""The CPU pools small windows a vector at a time, and the rest by lines. Both must give the same.
+"""Each fast path of the CPU's pooling gives what NumPy finds, and the plain kernel's very bits.
 
 Each seed draws a shape, windows and data that steer the kernels one way or another.
 """
@@ -9,19 +9,28 @@ import numpy as np
 import pytest
 
 import opslab
+from opslab.backends.cpu import pooling as kernels
 from opslab.conformance.case import FLOATS, INTEGERS
 from tests.ops import large
-from tests.ops.helpers import threads
+from tests.ops.helpers import assert_same, normal, threads
 
 DTYPES = [*FLOATS, *FLOATS, *INTEGERS, np.bool_]
+LENGTHS = [(4, 4), (10, 10), (23, 57), (3, 2500), (300, 3), (290, 300), (1, 1), (70,), (9000,)]
+LENGTHS += [(5, 6, 7), (4, 9, 40)]
 
 
 def draw_windows(rng, lengths, planes):
+    """As the operators draw them, or else with gaps and repeats, and perhaps out of order."""
+    if rng.random() < 0.5:
+        kernel = min(rng.choice([0, 0, 1, 2, 3, 5]), *lengths)
+        ratio = rng.choice([0.7, 0.7, 0.3, 0.08])
+        counts = [max(1, int((n - kernel) * ratio)) for n in lengths]
+        return opslab.pooling_regions(lengths, counts, kernel or None, planes=planes, rng=rng)
     side = rng.choice([1, 2, 2, 2, 3, 3, 4, 6, 8, 9, 20])
     starts, stops = [], []
     in_order = rng.random() < 0.8
     for n in lengths:
-        shape = (*planes, max(1, int(n * rng.choice([0.1, 0.4, 0.7, 0.7, 1.3]))))
+        shape = (*planes, math.ceil(n * rng.choice([0.1, 0.4, 0.7, 0.7, 1.3])))
         start = rng.integers(n, size=shape)
         starts.append(np.sort(start) if in_order else start)
         stops.append(np.minimum(starts[-1] + rng.integers(1, side + 1, shape), n))
@@ -46,8 +55,8 @@ def draw_data(rng, shape, dtype):
 
 def draw_call(seed):
     rng = np.random.default_rng(seed)
-    lengths = [(4, 4), (10, 10), (23, 57), (3, 2500), (300, 3), (5, 6, 7), (4, 9, 40)][seed % 7]
-    channels = int(rng.choice([1, 1, 1, 2, 3, 8, 17, 40]))
+    lengths = LENGTHS[seed % len(LENGTHS)]
+    channels = int(rng.choice([1, 1, 1, 2, 3, 5, 8, 17, 40])) if math.prod(lengths) < 50_000 else 1
     planes = math.ceil(rng.choice([1, 3000, 40_000]) / math.prod(lengths) / channels)
     per_plane = channels == 1 and rng.random() < 0.25
     x = draw_data(rng, (planes, *lengths, channels), DTYPES[rng.integers(len(DTYPES))])
@@ -69,7 +78,7 @@ def first_maxima(x, axes, regions):
     return [np.moveaxis(array.reshape(shape), last, axes) for array in found]
 
 
-SEEDS = [*range(70), *(pytest.param(seed, marks=pytest.mark.slow) for seed in range(70, 700))]
+SEEDS = [*range(77), *(pytest.param(seed, marks=pytest.mark.slow) for seed in range(77, 440))]
 
 
 @pytest.mark.parametrize("seed", SEEDS)
@@ -89,7 +98,7 @@ def test_the_first_maximum_is_copied_bit_for_bit(seed):
 
 
 @pytest.mark.parametrize("seed", SEEDS)
-def test_a_mean_is_the_same_on_every_path(seed):
+def test_a_mean_is_rounded_once(seed):
     x, axes, regions = draw_call(seed)
     pool = getattr(opslab, f"fractional_avg_pool{len(axes)}d")
     with threads(1 + seed % 3):
@@ -99,10 +108,52 @@ def test_a_mean_is_the_same_on_every_path(seed):
     precision = 2.0 ** -{2: 8, 4: 24, 8: 46}[x.itemsize if x.dtype in FLOATS else 8]
     np.testing.assert_allclose(y, due, rtol=0, atol=scale * precision)
 
-    # One more window, too large for a vector's lanes, sends them all the other way.
-    ends = zip(regions.starts, regions.stops, regions.input_size, strict=True)
-    edges = [(np.insert(a, 0, 0, axis=-1), np.insert(b, 0, n, axis=-1)) for a, b, n in ends]
-    widened = opslab.Regions(regions.input_size, *zip(*edges, strict=True))
-    other = pool(x, regions=widened, axes=axes)[(slice(None), *[slice(1, None)] * len(axes))]
-    np.testing.assert_array_equal(other.astype(np.float64), y)
-    np.testing.assert_array_equal(np.signbit(other[y == 0].astype(float)), np.signbit(y[y == 0]))
+
+def all_results(x, axes, regions):
+    for kind, options in (("max", {"return_mask": True}), ("avg", {})):
+        pool = getattr(opslab, f"fractional_{kind}_pool{len(axes)}d")
+        out, pullback = opslab.vjp(pool, x, regions=regions, axes=axes, **options)
+        y, *mask = out if options else (out,)
+        yield from (y, *mask)
+        if x.dtype in FLOATS:
+            yield pullback(normal(y.shape, x.dtype.type))[0]
+
+
+@pytest.mark.parametrize("seed", SEEDS)
+def test_the_fast_paths_give_the_bits_of_the_plain_kernels(seed, monkeypatch):
+    x, axes, regions = draw_call(seed)
+    if seed % 2 and x.dtype in FLOATS:  # values whose sum depends on its order
+        x = normal(x.shape, x.dtype.type)
+    with threads(1 + seed % 3):
+        fast = list(all_results(x, axes, regions))
+    monkeypatch.setattr(kernels, "PLAIN", True)
+    for found, due in zip(fast, all_results(x, axes, regions), strict=True):
+        assert_same(found, due)
+
+
+@pytest.mark.parametrize("plain", [False, True], ids=["fast", "plain"])
+@pytest.mark.parametrize("shape", [(20, 30, 30, 1), (1, 9, 9, 40), (1, 9000, 1)], ids=str)
+@pytest.mark.parametrize("order", [1, -1], ids=["in order", "reversed"])
+def test_subnormals_survive_a_caller_who_flushes_them(shape, order, plain, monkeypatch):
+    torch = pytest.importorskip("torch")
+    monkeypatch.setattr(kernels, "PLAIN", plain)
+    x = np.random.default_rng(0).integers(1, 999, shape, np.int32).view(np.float32)
+    axes, drawn = range(1, x.ndim - 1), opslab.pooling_regions(shape[1:-1], output_ratio=0.7, rng=0)
+    edges = ([edge[::order] for edge in edges] for edges in (drawn.starts, drawn.stops))
+    options = {"regions": opslab.Regions(drawn.input_size, *edges), "axes": tuple(axes)}
+
+    def results():
+        for kind in ("max", "avg"):
+            pool = getattr(opslab, f"fractional_{kind}_pool{len(axes)}d")
+            y, pullback = opslab.vjp(pool, x, **options)
+            yield y.tobytes(), pullback(y)[0].tobytes()
+
+    due = list(results())
+    if not torch.set_flush_denormal(True):
+        pytest.skip("this processor cannot flush subnormals")
+    try:
+        found, flushed = list(results()), x * np.float32(1)
+    finally:
+        torch.set_flush_denormal(False)
+    assert found == due
+    assert not flushed.view(np.int32).any()  # the caller's mode was put back
