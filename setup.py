@@ -28,6 +28,14 @@ from setuptools.command.build_ext import build_ext
 from setuptools.command.build_py import build_py
 from setuptools.errors import CompileError, LinkError
 
+if sys.platform == "win32":
+    sys.exit(
+        "opslab needs gcc or clang, on Linux or macOS. On Windows, run `wsl --install` and follow "
+        "the README inside Ubuntu, or use Colab."
+    )
+if sys.platform == "darwin":  # python.org's Python would build for both kinds of Mac
+    os.environ.setdefault("ARCHFLAGS", f"-arch {platform.machine()}")
+
 PACKAGE = "opslab.backends.cpu"
 CHECKED = os.environ.get("OPSLAB_CHECKED") == "1"
 C_FOLDER = Path("build", "c-checked" if CHECKED else "c")
@@ -45,7 +53,6 @@ FLAGS = [
     "-g0",
     "-w",  # the warnings are about Cython's own C, such as x != x where a fused type is an integer
     "-falign-loops=64",  # a short loop that straddles two cache lines runs a third slower
-    "--param=ira-max-loops-num=1000",  # gcc allots registers well to only so many loops
     "-fwrapv",  # integer sums and products wrap
     "-fno-strict-aliasing",
     "-fno-trapping-math",  # or gcc will not vectorise a choice between two floats
@@ -131,15 +138,18 @@ class BuildKernels(build_ext):
                 file.unlink()
 
     def build_extensions(self) -> None:
-        # On macOS a second OpenMP runtime beside PyTorch's can crash the process.
-        wanted = os.environ.get("OPSLAB_OPENMP", "0" if sys.platform == "darwin" else "1") == "1"
-        if wanted and self.has_openmp():
-            for extension in self.extensions:
-                extension.extra_compile_args = [*extension.extra_compile_args, "-fopenmp"]
-                extension.extra_link_args = [*extension.extra_link_args, "-fopenmp"]
+        threads = ["-fopenmp"] if self.uses_openmp() else []
+        # Only dates decide what is compiled again, so a change of compiler must change a file.
+        stamp, command = Path(self.build_temp, "compiler"), str(self.compiler.compiler_so + threads)
+        if not stamp.exists() or stamp.read_text() != command:
+            stamp.parent.mkdir(parents=True, exist_ok=True)
+            stamp.write_text(command)
         for extension in self.extensions:
-            if "._exp_" in extension.name:  # it promises accuracy, so it may use FMA
-                extension.extra_compile_args = [*extension.extra_compile_args, self.fusing_flag()]
+            # exp promises accuracy and not the same bits everywhere, so it may use FMA.
+            fusing = [self.fusing_flag()] if "._exp_" in extension.name else []
+            extension.extra_compile_args = extension.extra_compile_args + threads + fusing
+            extension.extra_link_args = extension.extra_link_args + threads
+            extension.depends = [*extension.depends, str(stamp)]
         super().build_extensions()
 
     def fusing_flag(self) -> str:
@@ -148,7 +158,11 @@ class BuildKernels(build_ext):
         version = subprocess.check_output([*self.compiler.compiler, "--version"], text=True)
         return "-ffp-contract=on" if "clang" in version else "-ffp-contract=fast"
 
-    def has_openmp(self) -> bool:
+    def uses_openmp(self) -> bool:
+        asked = os.environ.get("OPSLAB_OPENMP")
+        # On macOS a second OpenMP runtime beside PyTorch's can crash the process.
+        if asked != "1" and (asked or sys.platform == "darwin"):
+            return False
         with tempfile.TemporaryDirectory() as folder:
             probe = Path(folder, "probe.c")
             probe.write_text("#include <omp.h>\nint main(void) { return omp_get_max_threads(); }\n")
@@ -156,6 +170,8 @@ class BuildKernels(build_ext):
                 objects = self.compiler.compile([str(probe)], folder, extra_postargs=["-fopenmp"])
                 self.compiler.link_executable(objects, "probe", folder, extra_postargs=["-fopenmp"])
             except (CompileError, LinkError):
+                if asked:
+                    sys.exit("OPSLAB_OPENMP=1, but the compiler has no OpenMP; set CC to another")
                 self.warn("the compiler has no OpenMP, so the kernels will run on one thread")
                 return False
         return True

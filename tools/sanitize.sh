@@ -1,5 +1,6 @@
 #!/usr/bin/env bash
-# Run the kernel tests with Cython's bounds checks and AddressSanitizer, on every instruction set.
+# Run the kernel tests with Cython's bounds checks and AddressSanitizer, on every instruction set
+# and on the plain kernels alone.
 #
 #   PYTHON=.venv/bin/python tools/sanitize.sh [pytest arguments]
 #
@@ -25,14 +26,17 @@ checked() {
         ASAN_OPTIONS=detect_leaks=0:allocator_may_return_null=1:malloc_context_size=0 \
         PYTHONMALLOC=malloc PYTHONPATH=$PWD "$python" "$@"
 }
-tests=(tests/ops/test_{cases,inputs,large,rare_paths,rrelu,pooling,pooling_paths,regions,scatter,scatter_paths,exp}.py)
+tests=(tests/ops/test_{cases,inputs,large,rare_paths,memory,regions}.py)
+tests+=(tests/ops/test_{rrelu,exp,pooling,scatter}*.py)
 chosen="not cuda and not the_reference_"
 ask='from opslab.backends.cpu._machine import *; print(*reversed(instruction_sets))'
 sets=$(checked -c "$ask")
-for set in $sets; do
-    echo "Instruction set: $set"
+for set in plain $sets; do
+    echo "OPSLAB_CPU=$set"
     # With file descriptors captured, the sanitizer's report would die with the process.
     OPSLAB_CPU=$set checked -m pytest --quiet --capture=sys "${tests[@]}" -k "$chosen" "$@"
     # Scatter differs between instruction sets only in its vector width, and regions not at all.
-    chosen+=" and not (scatter or test_put or test_take or along_axis or test_regions)"
+    if [ "$set" != plain ]; then
+        chosen+=" and not (scatter or test_put or test_take or along_axis or test_regions)"
+    fi
 done

@@ -3,27 +3,25 @@
 #pragma once
 #include "portable.h"
 
-// A word is the low half of a 64-bit value; its high half is ignored. The CPU makes this type a
-// vector of such values before it includes this file, and so runs many counters at once.
-#ifndef philox_product
-typedef uint64_t philox_word;
-#define philox_product(word, factor) ((uint64_t)(uint32_t)(word) * (uint32_t)(factor))
-#endif
+#define PHILOX_ROUNDS 10
+#define PHILOX_FACTOR_A 0xD2511F53u
+#define PHILOX_FACTOR_C 0xCD9E8D57u
 
-typedef struct { philox_word a, b, c, d; } philox_state;
+typedef struct { uint32_t a, b, c, d; } philox_state;
+
+// Each half of the key steps on by a constant of its own in every round.
+FORMULA uint32_t philox_key(uint64_t key, int half, uint32_t round) {
+    return (uint32_t)(key >> 32 * half) + round * (half ? 0xBB67AE85u : 0x9E3779B9u);
+}
 
 FORMULA philox_state philox_round(philox_state s, uint64_t key, uint32_t round) {
-    uint32_t key_low = (uint32_t)key + round * 0x9E3779B9u;
-    uint32_t key_high = (uint32_t)(key >> 32) + round * 0xBB67AE85u;
-    philox_word p = philox_product(s.a, 0xD2511F53u), q = philox_product(s.c, 0xCD9E8D57u);
-    philox_state next = {(q >> 32) ^ s.b ^ key_low, q, (p >> 32) ^ s.d ^ key_high, p};
+    uint64_t p = (uint64_t)s.a * PHILOX_FACTOR_A, q = (uint64_t)s.c * PHILOX_FACTOR_C;
+    philox_state next = {(uint32_t)(q >> 32) ^ s.b ^ philox_key(key, 0, round), (uint32_t)q,
+                         (uint32_t)(p >> 32) ^ s.d ^ philox_key(key, 1, round), (uint32_t)p};
     return next;
 }
 
-// The counter's words are (low half, high half, 0, 0).
-FORMULA philox_state philox_start(philox_word counter) {
-    philox_state s = {counter, counter >> 32, counter & 0, counter & 0};
+FORMULA philox_state philox_start(uint64_t counter) {
+    philox_state s = {(uint32_t)counter, (uint32_t)(counter >> 32), 0, 0};
     return s;
 }
-
-#define PHILOX_ROUNDS 10

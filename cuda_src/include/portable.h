@@ -5,8 +5,10 @@
 
 #ifdef __CUDACC__
 #define FORMULA static __device__ __forceinline__
+#define RARE static __device__ __noinline__
 #else
 #define FORMULA static inline __attribute__((always_inline))
+#define RARE static __attribute__((noinline, unused))
 #endif
 
 // A product that is rounded before anything is added to it. nvcc would fuse a * b + c; the host

@@ -1,7 +1,9 @@
-// The few vector instructions that compilers do not find by themselves. Pooling's are in lanes.h.
+// The few vector instructions that compilers do not find by themselves.
 #pragma once
 #include <stdint.h>
 #include <string.h>
+
+#include "portable.h"
 
 #ifdef __SSE2__
 #include <immintrin.h>
@@ -18,40 +20,9 @@ typedef __m256i vector;
 #define INTRINSIC(name) _mm_##name
 typedef __m128i vector;
 #endif
-// Philox multiplies 32 by 32 bits into 64. x86 has just that instruction, for each 64-bit lane.
-typedef uint64_t philox_word __attribute__((vector_size(VECTOR_BYTES)));
-#define philox_product(word, factor) \
-    ((philox_word)INTRINSIC(mul_epu32)((vector)(word), INTRINSIC(set1_epi32)((int)(factor))))
 #else
 #define VECTOR_BYTES 16
 #endif
-
-#include "philox.h"
-#define PHILOX_LANES ((int)(sizeof(philox_word) / 8))
-// States in flight, so that one's multiply hides another's wait: as many as the registers hold.
-#define PHILOX_CHAINS (PHILOX_LANES == 8 ? 6 : 4)
-
-// What to add to the first counter, for each lane. The order is the one that philox_store undoes.
-FORMULA philox_word philox_lane_numbers(void) {
-    uint64_t numbers[PHILOX_LANES];
-    philox_word lanes;
-    for (int i = 0; i < PHILOX_LANES; i++) numbers[i] = i / 2 + i % 2 * (PHILOX_LANES / 2);
-    memcpy(&lanes, numbers, sizeof lanes);
-    return lanes;
-}
-
-// Write the four words of each counter, one counter after another.
-FORMULA void philox_store(uint32_t *words, philox_state s) {
-#ifdef __SSE2__
-    vector ab = (vector)((s.a & 0xFFFFFFFF) | s.b << 32);
-    vector cd = (vector)((s.c & 0xFFFFFFFF) | s.d << 32);
-    vector both[2] = {INTRINSIC(unpacklo_epi64)(ab, cd), INTRINSIC(unpackhi_epi64)(ab, cd)};
-    memcpy(words, &both[0], sizeof(vector));
-    memcpy(words + 2 * PHILOX_LANES, &both[1], sizeof(vector));
-#else
-    words[0] = s.a, words[1] = s.b, words[2] = s.c, words[3] = s.d;
-#endif
-}
 
 // float16 to float32 and back, a vector at a time. They return how many they did: none without F16C.
 FORMULA long widen_halves(float *out, const uint16_t *x, long n) {

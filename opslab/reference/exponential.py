@@ -1,6 +1,8 @@
 """exp and expm1, real and complex. They are accurate by brute force: work wider, round once."""
 
+import decimal
 from collections.abc import Callable
+from decimal import Decimal
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -23,7 +25,26 @@ def complex_expm1(x: Array, y: Array) -> tuple[Array, Array]:
     """The parts of ``exp(x + iy) - 1``. Near 0, the 1 is cancelled on paper, not in floats."""
     real, imag = complex_exp(x, y)
     near_zero = np.expm1(x) * np.cos(y) - 2 * np.sin(y / 2) ** 2
-    return np.where(abs(x) < 1, near_zero, real - 1), imag
+    real = np.where(abs(x) < 1, near_zero, real - 1)
+    # Along the curve exp(x) cos y = 1, two terms of about this size cancel each other.
+    cancelled = abs(real) < np.minimum(x, 1) / 1000
+    real[cancelled] = list(map(_real_part_in_decimals, x[cancelled], y[cancelled]))
+    return real, imag
+
+
+def _real_part_in_decimals(x: float, y: float) -> float:
+    """``exp(x) cos y - 1``, with far more digits than can cancel."""
+    angle = Decimal(float(y))
+    with decimal.localcontext(decimal.Context(prec=100 + 4 * abs(angle.adjusted()))):
+        halvings = int(angle).bit_length() + 8
+        angle /= 2**halvings
+        cosine, term, n = Decimal(0), Decimal(1), 0
+        while cosine + term != cosine:  # Taylor's series
+            cosine, n = cosine + term, n + 2
+            term *= -angle * angle / (n * (n - 1))
+        for _ in range(halvings):
+            cosine = 2 * cosine * cosine - 1
+        return float(Decimal(float(x)).exp() * cosine - 1)
 
 
 def exp(x: ArrayLike, *, out: Array | None = None) -> Array:

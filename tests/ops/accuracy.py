@@ -116,6 +116,53 @@ def worst_errors(function, name, dtype, count):
     return worst
 
 
+def near_the_curve(dtype, count):
+    """By kind, inputs at which the real part of expm1, exp(x) cos y - 1, nearly vanishes."""
+    rng, info = np.random.default_rng(0), np.finfo(dtype)
+
+    def between(low, high):
+        return rng.choice([-1, 1], count) * np.exp(rng.uniform(np.log(low), np.log(high), count))
+
+    def nearest(y):
+        y = y.astype(info.dtype).astype(float)
+        with mpmath.workprec(1300 if abs(y).min() < 1e-30 else PRECISION):
+            return np.array(
+                [complex(-mpmath.log(c), angle) for angle in y if (c := mpmath.cos(angle)) > 0]
+            )
+
+    ordinary, least = nearest(rng.uniform(-10, 10, count)), float(info.tiny) ** (1 / 5)
+    kinds = {
+        "ordinary y": ordinary,
+        "small y": nearest(between(least, 1)),
+        "x = y^2 / 2 exactly": nearest(2 ** np.round(np.log2(abs(between(least, 1)))) * 1.25),
+        "y near k pi/2": nearest(np.round(between(1, 1e5)) * (np.pi / 2)),
+        "y nearest k pi/2": nearest(np.array(hardest_angles(dtype))),
+        "huge y": nearest(between(1e3, float(info.max) / 2)),
+        "a little off the curve": ordinary
+        + ordinary.real * between(info.eps, 0.1)[: ordinary.size],
+    }
+    return {kind: z.astype(dtype) for kind, z in kinds.items()}
+
+
+def real_part_errors(function, dtype, count):
+    """For each kind of input near the curve, the worst relative error of expm1's real part."""
+    worst = {}
+    for kind, z in near_the_curve(dtype, count).items():
+        with mpmath.workprec(1300 if abs(z).min() < 1e-15 else PRECISION):
+            exact = [mpmath.exp(point.real) * mpmath.cos(point.imag) - 1 for point in z.tolist()]
+            pairs = zip(function(z).real.tolist(), exact, strict=True)
+            size = float(np.finfo(dtype).tiny)
+            worst[kind] = np.max([float(abs(a - b) / max(abs(b), size)) for a, b in pairs])
+    return worst
+
+
+def print_curve_table(count):
+    single, double = (real_part_errors(opslab.expm1, dtype, count) for dtype in COMPLEXES[::-1])
+    print("\n| Inputs | complex64 | complex128 |\n|---|---|---|")
+    for kind in single:
+        print(f"| {kind} | {single[kind]:.1e} | {double[kind]:.1e} |")
+
+
 def print_tables(table):
     for kinds in (FLOATS, COMPLEXES):
         calls = [f"{name} {dtype.__name__}" for name in ("exp", "expm1") for dtype in kinds]
@@ -135,4 +182,8 @@ if __name__ == "__main__":
         for name in ("exp", "expm1")
         for dtype in FLOATS + COMPLEXES
     }
-    print(json.dumps(table)) if args.json else print_tables(table)
+    if args.json:
+        print(json.dumps(table))
+    else:
+        print_tables(table)
+        print_curve_table(args.points)

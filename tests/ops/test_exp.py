@@ -11,6 +11,7 @@ from hypothesis import strategies as st
 
 import opslab
 from opslab import reference
+from opslab.backends import cpu
 from opslab.conformance.case import COMPLEXES, FLOATS, INTEGERS, ulp
 from opslab.conformance.cases.exp import error_bound
 from tests.ops import accuracy
@@ -123,13 +124,13 @@ def test_a_result_does_not_depend_on_its_neighbours(backend, name, dtype):
     assert_same(backend.run(op, x[3:]), backend.run(op, x)[3:])
 
 
-@pytest.mark.parametrize(("dtype", "edge"), [(np.float32, 87), (np.float64, 708)])
-def test_the_short_way_for_moderate_arguments_ends_where_it_must(backend, name, dtype, edge):
-    """The CPU takes it only if a whole block is moderate, so one NaN forces the long way."""
-    op = getattr(opslab, name)
-    for x in np.outer([1, -1], edge + np.array([-0.5, 0, 0.3, 0.6, 1.6, 2.5])).astype(dtype).flat:
-        alone, spoilt = np.array([x, 0], dtype), np.array([x, np.nan], dtype)
-        assert_same(backend.run(op, alone)[:1], backend.run(op, spoilt)[:1])
+@pytest.mark.parametrize("dtype", INEXACT, ids=name_of)
+def test_the_input_is_kept_as_the_kernel_goes_even_in_place(name, dtype):
+    x = normal(70_001, dtype)
+    out, kept = x.copy(), np.empty_like(x)
+    cpu.exp(out, out, name == "expm1", kept)
+    assert_same(kept, x)
+    assert_same(out, getattr(opslab, name)(x))
 
 
 @pytest.mark.parametrize("dtype", COMPLEXES, ids=name_of)

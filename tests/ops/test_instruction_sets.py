@@ -8,12 +8,12 @@ from tests.ops import large
 from tests.ops.helpers import python
 
 
-@pytest.fixture(scope="module", params=["baseline", "avx2", "avx512"])
+@pytest.fixture(scope="module", params=["plain", "baseline", "avx2", "avx512"])
 def path(request):
     """The environment that forces one path."""
     environment = {"OPSLAB_CPU": request.param}
     done = python("-c", "import opslab; opslab.exp(1j)", check=False, **environment)
-    if request.param != "baseline" and "OPSLAB_CPU" in done.stderr:
+    if request.param.startswith("avx") and "OPSLAB_CPU" in done.stderr:
         pytest.skip(f"this processor or build has no {request.param}")
     return environment
 

@@ -10,6 +10,8 @@ from scipy import stats
 
 import opslab
 from opslab import reference
+from opslab.backends import cpu
+from opslab.backends.protocol import Slopes
 from opslab.conformance.case import FLOATS
 from tests.ops import strategies as some
 from tests.ops.helpers import assert_close, assert_same, name_of, normal
@@ -137,3 +139,18 @@ def test_a_tiny_lower_bound_gives_slopes_within_the_bounds(backend, dtype):
     for upper in (1e-60, 0.5):
         drawn = slopes(backend, 64, dtype, lower=1e-60, upper=upper, sample="divisor", rng=0)
         assert ((drawn >= 0) & (drawn <= dtype(upper))).all()
+
+
+@pytest.mark.parametrize("dtype", FLOATS, ids=name_of)
+@pytest.mark.parametrize("slopes", [Slopes(0.25, 0.25), Slopes(0.1, 0.3, key=7, offset=5)])
+def test_the_kept_signs_give_the_gradient_that_the_data_gives(dtype, slopes):
+    every_16_bits = np.arange(2**16, dtype=f"u{dtype().itemsize}")
+    x = (every_16_bits << 8 * dtype().itemsize - 16).view(dtype)
+    grad, negative = normal(x.size, dtype), np.empty(x.size, bool)
+    y, from_data, from_signs = x.copy(), np.empty_like(x), np.empty_like(x)
+    cpu.rrelu(y, y, None, None, slopes, None, negative)
+    cpu.rrelu(from_data, x, grad, None, slopes, None)
+    cpu.rrelu(from_signs, negative, grad, None, slopes, None)
+    with np.errstate(invalid="ignore"):
+        assert_same(negative, x < 0)
+    assert_same(from_signs, from_data)

@@ -17,7 +17,7 @@ from opslab._dtypes import (
     exact_array,
     native,
 )
-from opslab.backends.cpu.compiled import BY_SIZE, flat, items, load
+from opslab.backends.cpu.compiled import BY_SIZE, PLAIN, flat, items, load
 from opslab.backends.cpu.memory import empty
 from opslab.backends.cpu.threads import threads_for
 from opslab.backends.protocol import Shape, on_gpu
@@ -83,7 +83,7 @@ def same_start(a: np.ndarray, b: np.ndarray) -> bool:
 
 
 def copy(out: np.ndarray, x: np.ndarray) -> None:
-    if out.size >= _LARGE and x.shape == out.shape and is_contiguous(out) and _fast_copy(out, x):
+    if out.size >= _LARGE and not PLAIN and _fast_copy(out, x):
         return
     if x.dtype.kind == "c" and out.dtype not in COMPLEXES:
         x = x.real
@@ -95,6 +95,8 @@ def copy(out: np.ndarray, x: np.ndarray) -> None:
 
 
 def _fast_copy(out: np.ndarray, x: np.ndarray) -> bool:
+    if x.shape != out.shape or not is_contiguous(out):
+        return False
     threads = threads_for(out.size)
     if is_contiguous(x):
         if x.dtype == out.dtype:

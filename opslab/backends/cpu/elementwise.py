@@ -5,11 +5,11 @@ from __future__ import annotations
 import numpy as np
 
 from opslab._dtypes import COMPLEX64, COMPLEX128, FLOAT32, FLOAT64
-from opslab.backends.cpu.compiled import flat, load
+from opslab.backends.cpu.compiled import PLAIN, flat, load
 from opslab.backends.cpu.threads import threads_for
 from opslab.backends.protocol import Slopes
 
-_rrelu, _exp = load("rrelu/rrelu"), load("exp/exp")
+_rrelu, _exp = load("rrelu/plain"), load("exp/plain")
 
 _PARTS: dict[np.dtype, np.dtype] = {COMPLEX64: FLOAT32, COMPLEX128: FLOAT64}
 
@@ -23,30 +23,35 @@ def rrelu(
     noise: np.ndarray | None,
     negative: np.ndarray | None = None,
 ) -> None:
-    if x.dtype == bool:
-        x = -x.astype(out.dtype)
-    if negative is not None:
-        with np.errstate(invalid="ignore"):
-            np.less(x, 0, out=negative)
-    threads = threads_for(x.size)
-    _rrelu.rrelu(flat(out), flat(x), flat(grad), flat(given), flat(noise), slopes, threads)
+    data, signs = (None, flat(x)) if x.itemsize == 1 else (flat(x), None)
+    arrays = flat(out), data, signs, flat(grad), flat(given), flat(noise), flat(negative)
+    _rrelu.rrelu(*arrays, slopes, PLAIN, _is_buffered(out, x, grad), threads_for(x.size))
 
 
 def exp(out: np.ndarray, x: np.ndarray, minus_one: bool, kept: np.ndarray | None = None) -> None:
-    if kept is not None:
-        kept[...] = x
-    _times_exp(out, x, minus_one, None)
-
-
-def _times_exp(out: np.ndarray, x: np.ndarray, minus_one: bool, grad: np.ndarray | None) -> None:
-    part = _PARTS.get(x.dtype)
-    if part is None:
-        _exp.exp_real(flat(out), flat(x), flat(grad), minus_one, threads_for(x.size))
-    else:
-        grad = None if grad is None else grad.ravel().view(part)
-        pairs = out.ravel().view(part), x.ravel().view(part)
-        _exp.exp_complex(*pairs, grad, minus_one, threads_for(4 * x.size))
+    _times_exp(out, x, None, kept, minus_one)
 
 
 def exp_backward(out: np.ndarray, x: np.ndarray, grad: np.ndarray) -> None:
-    _times_exp(out, x, False, grad)
+    _times_exp(out, x, grad, None, False)
+
+
+def _times_exp(
+    out: np.ndarray,
+    x: np.ndarray,
+    grad: np.ndarray | None,
+    kept: np.ndarray | None,
+    minus_one: bool,
+) -> None:
+    part = _PARTS.get(x.dtype)
+    if part is None:
+        arrays = flat(out), flat(x), flat(grad), flat(kept)
+        _exp.exp_real(*arrays, minus_one, _is_buffered(out, x, grad), threads_for(x.size))
+    else:
+        pairs = [None if z is None else z.ravel().view(part) for z in (out, x, grad, kept)]
+        _exp.exp_complex(*pairs, minus_one, PLAIN, threads_for(4 * x.size))
+
+
+def _is_buffered(out: np.ndarray, x: np.ndarray, grad: np.ndarray | None) -> bool:
+    """Choose the fast path for 16-bit floats and for work in place: see ``buffered.pxd``."""
+    return not PLAIN and (out.itemsize == 2 or out is x or out is grad)

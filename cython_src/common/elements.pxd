@@ -1,0 +1,39 @@
+# One element at a time, of any float type.
+from libc.stdint cimport uint16_t, uint32_t
+
+from floats cimport bfloat16, bits_float, float16, from_float16, stored, to_bfloat16, to_float16
+
+
+cdef inline float widened(stored x) noexcept nogil:
+    if stored is float16:
+        return from_float16(x)
+    elif stored is bfloat16:
+        return bits_float(<uint32_t>x << 16)
+    else:
+        return <float>x
+
+
+cdef inline stored rounded(float x, stored _like) noexcept nogil:
+    if stored is float16:
+        return to_float16(x)
+    elif stored is bfloat16:
+        return to_bfloat16(x)
+    else:
+        return x
+
+
+cdef inline stored times(stored a, stored b) noexcept nogil:
+    if stored is double:
+        return a * b
+    else:
+        return rounded(widened(a) * widened(b), a)
+
+
+cdef inline bint is_negative(stored x) noexcept nogil:
+    """x < 0. The bits of such 16-bit floats lie after those of -0, up to those of -infinity."""
+    if stored is float16:
+        return <uint16_t>(x - 0x8001) < 0x7C00
+    elif stored is bfloat16:
+        return <uint16_t>(x - 0x8001) < 0x7F80
+    else:
+        return x < 0
