@@ -15,12 +15,14 @@ GROUPS = {
     "avg_pool": "Average pooling",
     "put": "put_along_axis",
     "take": "take_along_axis",
-    "step": "Training step",
+    "unpool": "max_unpool",
 }
 
 
 def _group(case: Case) -> str:
-    if case.size < LARGE and case.op != "step":
+    if case.family == "step":
+        return "Training steps in PyTorch"
+    if case.size < LARGE:
         return "Under a million elements"
     if case.family == "exp":
         return f"{'Complex' if 'complex' in case.dtype else 'Real'} exp, expm1"
@@ -61,7 +63,7 @@ def chart(results: Results) -> Figure:
     axes.set_yticks(range(len(groups)), list(groups))
     axes.set(xlim=(left, right), ylim=(len(groups) - 0.5, -0.6))
     axes.set_xlabel("Fastest peer's time over opslab's (shaded: opslab is slower)")
-    axes.set_title("{processor}, {threads} threads, {instruction_set}".format(**results.setting))
+    axes.set_title("{processor}, {instruction_set}, threads: {threads}".format(**results.setting))
     axes.grid(axis="x", color="0.85")
     axes.set_axisbelow(True)
     axes.spines[["top", "right"]].set_visible(False)

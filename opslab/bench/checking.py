@@ -38,7 +38,7 @@ def sample(array: np.ndarray) -> np.ndarray:
 
 def expected_results(case: Case) -> Expected:
     """NumPy's results for a case; none where they are random."""
-    if case.op == "step" or (case.op == "rrelu" and case.training):
+    if case.family == "step" or (case.op == "rrelu" and case.training):
         return []
     data = make_data(case)
     if case.dtype in ("float16", "bfloat16"):
@@ -63,7 +63,8 @@ def check(case: Case, data: Data, results: list[np.ndarray], expected: Expected)
         if (result.shape, result.dtype) != (shape, case.dtype):
             raise WrongResultError(f"{name} is {result.dtype} {result.shape}")
         got = sample(result)
-        wrong = ~np.isclose(got, want, rtol=tolerance, atol=tolerance * np.abs(want).mean())
+        scale = np.abs(np.nan_to_num(want)).mean()
+        wrong = ~np.isclose(got, want, rtol=tolerance, atol=tolerance * scale, equal_nan=True)
         if wrong.any():
             first = wrong.argmax()
             raise WrongResultError(f"{name} has {got[first]:.12g} for {want[first]:.12g}")

@@ -2,7 +2,7 @@
 
 import functools
 import math
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import ml_dtypes  # noqa: F401  (teaches NumPy the name "bfloat16")
 import numpy as np
@@ -42,10 +42,18 @@ def make_data(case: Case) -> Data:
     """Build the inputs of a case."""
     if case.family == "pooling":
         data = _pooling_data(case)
+    elif case.family == "unpool":
+        x = _values(case.shape, case.dtype, 0)
+        pool = getattr(opslab, replace(case, op="max_pool").operator)
+        y, mask = pool(x, case.output_size, random_u=RANDOM_U, return_mask=True)
+        data = Data((y,), case.shape, index=mask)
     elif case.family == "scatter":
         data = _scatter_data(case)
     else:
         data = Data((_values(case.shape, case.dtype, 0),), case.shape)
+    if case.nan:
+        x = data.args[-1]
+        x[np.random.default_rng(0).integers(100, size=x.shape, dtype=np.int8) < case.nan] = np.nan
     data.args = tuple(_laid_out(array, case.layout) for array in data.args)
     if case.backward:
         data.grad = _laid_out(_values(data.result_shape, case.dtype, 2), case.layout)

@@ -4,25 +4,33 @@ from collections import defaultdict
 from dataclasses import replace
 
 from opslab.bench import suites
-from opslab.bench.cases import SMALL
 from opslab.bench.results import Results, Row
-from opslab.bench.targets import IMPORT_SECONDS, SMALL_BRIDGE_SECONDS, scores
+from opslab.bench.summary import groups
 from opslab.bench.worker import Measurement
+
+LEVEL = 0.9  # a ratio from here to 1 is within the noise of a run
 
 
 def markdown(results: Results) -> str:
-    """The whole report, with the targets last, where a terminal leaves them in view."""
-    sections = {
+    """The whole report, with the summary last, where a terminal leaves it in view."""
+    parts = [f"### {title}\n\n{body}\n" for title, body in sections(results).items() if body]
+    return "\n".join(parts)
+
+
+def sections(results: Results) -> dict[str, str]:
+    """The parts of the report, by title."""
+    setting = results.setting | {"import, after NumPy": _duration(results.import_seconds)}
+    return {
         "Cases": _cases(results.rows),
         "Not counted": _not_counted(results.rows),
         "Peak memory": _memory(results.rows),
         "Scaling, in nanoseconds per element": _scaling(results.rows),
-        "Targets": _targets(results),
+        "Losses": _losses(results.rows),
+        "Summary": _summary(results.rows),
         "Setting": "\n".join(
-            f"- {key.replace('_', ' ')}: {value}" for key, value in results.setting.items()
+            f"- {key.replace('_', ' ')}: {value}" for key, value in setting.items()
         ),
     }
-    return "\n\n".join(f"### {title}\n\n{body}" for title, body in sections.items() if body) + "\n"
 
 
 def _table(header: list[str], body: list[list[str]], align: str) -> str:
@@ -104,35 +112,19 @@ def _scaling(rows: list[Row]) -> str:
     return _table(["Elements", *sizes], body, "<" + ">" * len(sizes))
 
 
-def _targets(results: Results) -> str:
-    def goal(value: float | None) -> str:
-        return f"{value:g}x" if value else ""
-
-    def limit(title: str, seconds: float, most: float) -> list[str]:
-        met = "yes" if seconds <= most else "no"
-        return [title, "", "", "", _duration(seconds), _duration(most), met, ""]
-
+def _losses(rows: list[Row]) -> str:
+    """The cases in which a peer is clearly ahead, the worst first."""
+    lost = [row for row in rows if row.ratio and row.ratio < LEVEL]
     body = [
-        [
-            score.title,
-            str(len(score.ratios)),
-            _times(score.mean),
-            goal(score.mean_goal),
-            _times(score.ratios[score.worst]),
-            goal(score.worst_goal),
-            "yes" if score.met else "no",
-            score.worst.name,
-        ]
-        for score in scores(results)
+        [row.case.name, _outcome(row.opslab), row.fastest_peer or "", _times(row.ratio)]
+        for row in sorted(lost, key=lambda row: row.ratio or 0)
     ]
-    small_bridge_calls = [
-        row.opslab.seconds
-        for row in results.rows
-        if row.case.interface == "bridge" and row.case.size <= SMALL and row.opslab.seconds
+    return _table(["Case", "opslab", "Fastest peer", "Ratio"], body, "<><>")
+
+
+def _summary(rows: list[Row]) -> str:
+    body = [
+        [group.title, str(len(group.ratios)), _times(group.mean), _times(group.worst)]
+        for group in groups(rows)
     ]
-    if small_bridge_calls:
-        slowest = max(small_bridge_calls)
-        body.append(limit("1,000 elements through the bridge", slowest, SMALL_BRIDGE_SECONDS))
-    body.append(limit("Import, after NumPy", results.import_seconds, IMPORT_SECONDS))
-    header = ["Target", "Cases", "Mean", "Goal", "Worst", "Goal", "Met", "Worst case"]
-    return _table(header, body, "<>>>>><<")
+    return _table(["Work", "Cases", "Mean", "Worst"], body, "<>>>")

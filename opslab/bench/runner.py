@@ -1,13 +1,16 @@
-"""Runs the libraries over the cases: each in its own process, one at a time."""
+"""Runs the libraries over the cases: each in a process of its own, and one at a time."""
 
 import math
 import multiprocessing
 import os
+import statistics
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
 from concurrent.futures.process import BrokenProcessPool
+from contextlib import ExitStack
 from dataclasses import replace
+from typing import Any
 from unittest.mock import patch
 
 from tqdm import tqdm
@@ -15,73 +18,97 @@ from tqdm import tqdm
 import opslab
 from opslab.bench import worker
 from opslab.bench.cases import Case
-from opslab.bench.checking import Expected, expected_results
+from opslab.bench.checking import expected_results
 from opslab.bench.results import Row
 from opslab.bench.worker import Measurement
 
-# Each peer's distribution. The usual winners come first, so that the others can be cut short.
-PEERS = {"torch": "torch", "jax": "jax", "numpy": "numpy", "paddle": "paddlepaddle"}
+PEERS = {
+    "torch": "torch",
+    "jax": "jax",
+    "numpy": "numpy",
+    "paddle": "paddlepaddle",
+}  # distributions
+ROUNDS = 5
+PATIENCE = 1.5  # seconds, after which fewer rounds will do
+HOPELESS = 2.5  # times the fastest peer's time
 
 
 def time_limit(case: Case) -> float:
-    """The seconds that a library may spend on a case before its process is ended."""
+    """The seconds that a library may spend on one step of a case before its process is ended."""
     return 20 + case.size * 1e-6
 
 
-def measure_all(
-    module: str, jobs: Iterable[tuple[Case, Expected, float]]
-) -> Iterator[tuple[Case, Measurement]]:
-    """Measure (case, expected, time to beat) jobs in one process, and in a new one if it dies."""
-    context = multiprocessing.get_context("spawn")
-    jobs = iter(jobs)
-    # Left to itself, Paddle takes one thread.
-    with patch.dict(os.environ, OMP_NUM_THREADS=str(opslab.get_num_threads())):
-        while True:
-            with ProcessPoolExecutor(1, context, worker.start) as process:
-                for case, expected, to_beat in jobs:
-                    limit, began = time_limit(case), time.monotonic()
-                    job = process.submit(worker.measure, module, case, expected, to_beat, limit)
-                    try:
-                        yield case, job.result()
-                    except BrokenProcessPool:
-                        if time.monotonic() - began > limit:
-                            yield case, Measurement("too slow", f"over {limit:.0f} seconds")
-                        else:
-                            yield case, Measurement("crashed", "its process died")
-                        break
-                else:
-                    return
+class Library:
+    """One library's process. It starts when it is first needed, and again after it has died."""
+
+    def __init__(self, module: str) -> None:
+        self.module = module
+        self._process: ProcessPoolExecutor | None = None
+
+    def ask(self, step: Callable[..., Measurement], case: Case, *args: Any) -> Measurement:
+        """Run ``step(library, case, *args)`` there."""
+        if self._process is None:
+            context = multiprocessing.get_context("spawn")
+            self._process = ProcessPoolExecutor(1, context, worker.start)
+        limit, began = time_limit(case), time.monotonic()
+        try:
+            return self._process.submit(worker.run, step, self.module, limit, case, *args).result()
+        except BrokenProcessPool:
+            self.close()
+            if time.monotonic() - began > limit:
+                return Measurement("too slow", f"over {limit:.0f} seconds")
+            return Measurement("crashed", "its process died")
+
+    def close(self) -> None:
+        if self._process is not None:
+            self._process.shutdown()
+        self._process = None
+
+
+def race(case: Case, ours: Library, peers: dict[str, Library]) -> Row:
+    """Check every library on a case, then let opslab and the faster peers take turns.
+
+    A machine's speed drifts from second to second. Taking turns spreads that evenly.
+    """
+    expected = expected_results(case)
+    outcomes = {peer: peer.ask(worker.prepare, case.work, expected) for peer in peers.values()}
+    best = min((outcome.seconds or math.inf for outcome in outcomes.values()), default=math.inf)
+    outcomes[ours] = ours.ask(worker.prepare, case, expected)
+    rounds: dict[Library, list[float]] = {
+        library: []
+        for library, outcome in outcomes.items()
+        if outcome.seconds and (library is ours or outcome.seconds <= HOPELESS * best)
+    }
+    began = time.monotonic()
+    for _ in range(ROUNDS):
+        for library, times in list(rounds.items()):
+            turn = library.ask(worker.take_turn, case)
+            if turn.seconds:
+                times.append(turn.seconds)
+                outcomes[library] = replace(outcomes[library], seconds=statistics.median(times))
+            else:
+                outcomes[library] = turn
+                del rounds[library]
+        if time.monotonic() - began > PATIENCE:
+            break
+    return Row(case, outcomes[ours], {name: outcomes[peer] for name, peer in peers.items()})
 
 
 def run_cases(cases: list[Case], peers: list[str]) -> list[Row]:
     """Check and time opslab and `peers` on every case."""
-    works = list(dict.fromkeys(case.work for case in cases))
-    plan = {
-        "opslab": [case for case in cases if case.interface != "bridge"],
-        "bridge": [case for case in cases if case.interface == "bridge"],
-        **{peer: works for peer in PEERS if peer in peers},
-    }
-    ours: dict[Case, Measurement] = {}
-    theirs: dict[Case, dict[str, Measurement]] = {work: {} for work in works}
-
-    def to_beat(library: str, case: Case) -> float:
-        rivals = theirs[case].values() if library in PEERS else ()
-        return min((rival.seconds or math.inf for rival in rivals), default=math.inf)
-
-    steps = len(works) + sum(map(len, plan.values()))
-    with tqdm(total=steps, desc="expected results", unit="case", leave=False) as progress:
-        expected: dict[Case, Expected] = {}
-        for work in sorted(works, key=lambda work: not work.backward):
-            with_gradients = expected.get(replace(work, backward=True))
-            expected[work] = with_gradients[:1] if with_gradients else expected_results(work)
-            progress.update()
-        for library, todo in plan.items():
-            progress.set_description(library)
-            jobs = [(case, expected[case.work], to_beat(library, case)) for case in todo]
-            for case, outcome in measure_all(f"opslab.bench.peers.with_{library}", jobs):
-                if library in PEERS:
-                    theirs[case][library] = outcome
-                else:
-                    ours[case] = outcome
-                progress.update()
-    return [Row(case, ours[case], theirs[case.work]) for case in cases]
+    names = [name for name in PEERS if name in peers]
+    direct, bridge, *others = libraries = [
+        Library(f"opslab.bench.peers.with_{name}") for name in ("opslab", "bridge", *names)
+    ]
+    rivals = dict(zip(names, others, strict=True))
+    # Left to itself, Paddle takes one thread.
+    with (
+        patch.dict(os.environ, OMP_NUM_THREADS=str(opslab.get_num_threads())),
+        ExitStack() as stack,
+    ):
+        for library in libraries:
+            stack.callback(library.close)
+        return [
+            race(case, bridge if case.interface == "bridge" else direct, rivals)
+            for case in tqdm(cases, unit="case", leave=False)
+        ]

@@ -10,8 +10,10 @@ import numpy as np
 from opslab.bench.cases import Case
 
 REDUCTIONS = ("assign", "add", "mul", "mean", "amin", "amax")
+STEPS = ("step", "penalty_step", "per_sample_step")
 FEATURES = (32, 64, 56, 56)
 IMAGES = (20, 64, 56, 56)
+SIGNALS = (16, 32, 4000)
 VOLUMES = (8, 16, 32, 32, 32)
 BLOCK = (100, 150, 200)
 MATRIX = (2000, 1000)
@@ -61,6 +63,8 @@ def default() -> list[Case]:
             Case("max_pool", (2, 4, 16, 100, 200), kernel=3),
         ),
         Case("avg_pool", IMAGES),
+        Case("max_pool", SIGNALS, kernel=2),
+        Case("unpool", IMAGES),
         Case("max_pool", (1, 1, 1999, 2003), "uint8"),
         Case("max_pool", (8, 64, 56, 56), "float16", kernel=2),
         Case("max_pool", (8, 64, 56, 56), kernel=2, per_plane=True),
@@ -87,7 +91,7 @@ def default() -> list[Case]:
         *_sized(1000),
         Case("rrelu", (1000,), interface="bridge"),
         Case("view", MATRIX),
-        Case("step", (64, 1, 28, 28), interface="bridge", backward=True),
+        *(Case(op, (64, 1, 28, 28), interface="bridge", backward=True) for op in STEPS),
     ]
 
 
@@ -96,8 +100,33 @@ def sizes() -> list[Case]:
     return [case for power in range(3, 9) for case in _sized(10**power)]
 
 
+def corners() -> list[Case]:
+    """Shapes and data on which a kernel that suits the usual ones can be slow."""
+    pool = Case("max_pool", (8, 64, 56, 56), kernel=2)
+    deep = Case("max_pool", (2, 12, 12, 16384), kernel=2, layout="channels-last")
+    batch = Case("max_pool", (60_000, 1, 8, 8), kernel=2, layout="fortran")
+    edges = Case("put", (120_000, 48), cells=20_000, index="rows")
+    lane = Case("put", (4_000_000,), cells=50_000)
+    points = Case("put", (1_000_000, 3), cells=200_000, index="rows")
+    narrow = [points, replace(points, index="random"), Case("put", (500_000, 4), axis=1)]
+    return [
+        *_both(deep, batch, replace(pool, kernel=7), replace(pool, kernel=None, shrink=8)),
+        *(replace(case, op="avg_pool") for case in (deep, batch)),
+        replace(pool, op="avg_pool", kernel=None, shrink=8),
+        *_both(edges, replace(edges, shape=(500_000, 64), cells=50_000), lane),
+        replace(edges, op="take"),
+        replace(lane, reduce="amax"),
+        *(replace(case, op=op) for case in narrow for op in ("put", "take")),
+        *(replace(pool, nan=share) for share in (1, 30)),
+        replace(batch, nan=1),
+        Case("put", MATRIX, reduce="amax", axis=1, nan=30),
+        Case("rrelu", MATRIX, nan=30),
+        Case("exp", MATRIX, "complex64", nan=30),
+    ]
+
+
 def full() -> list[Case]:
-    """The default cases, the sizes, and the combinations that those leave out."""
+    """The default cases, the corners, the sizes, and the combinations that those leave out."""
     halves = ("float16", "bfloat16")
     batch = (8, 64, 56, 56)
     last = Case("put", MATRIX, axis=1)
@@ -122,6 +151,9 @@ def full() -> list[Case]:
             Case("max_pool", (20, 56, 56, 64), kernel=2, layout="channels-last"),
             Case("avg_pool", IMAGES),
             Case("avg_pool", VOLUMES, kernel=2),
+            Case("max_pool", SIGNALS, kernel=2),
+            Case("avg_pool", SIGNALS),
+            Case("unpool", IMAGES),
             *(Case("put", reduce=reduce, **place) for reduce in REDUCTIONS for place in PLACES),
             *(Case("take", **place) for place in PLACES),
             replace(last, dtype="float64"),
@@ -141,6 +173,7 @@ def full() -> list[Case]:
         *(replace(case, interface="layer") for case in (*small[:2], large[0])),
         *(replace(case, interface="bridge") for case in small),
         *(replace(case, interface="bridge", backward=True) for case in large),
+        *corners(),
         *sizes(),
     ]
     return list(dict.fromkeys(cases))
@@ -193,4 +226,4 @@ def fresh(seed: int, count: int = 40) -> list[Case]:
     return cases
 
 
-SUITES = {"default": default, "full": full, "sizes": sizes}
+SUITES = {"default": default, "full": full, "corners": corners, "sizes": sizes}

@@ -15,28 +15,22 @@ import numpy as np
 
 import opslab
 
-BUDGET = 0.06  # seconds of samples for one form, unless its five calls take longer
-PATIENCE = 1  # seconds, after which fewer than five samples will do
+TURN = 0.024  # seconds, unless one call takes longer
 SHORTEST_SAMPLE = 5e-4
-HOPELESS = 3  # times the time to beat
 
 
-def seconds_per_call(call: Callable[[], object], to_beat: float = math.inf) -> float:
-    """The median time of a call that has already run once.
+def seconds_per_call(call: Callable[[], object]) -> float:
+    """The median time of a call that has already run once, in the second half of one turn.
 
-    Sampling stops early for a call that is too slow ever to be the fastest.
+    In the first half the caches fill, and the threads of whoever ran before stop spinning.
     """
     timer = timeit.Timer(call)
-    first = timer.timeit(1)
-    calls = math.ceil(SHORTEST_SAMPLE / first)
-    samples, spent = [first], first
-    while len(samples) < 5 or spent < BUDGET:
-        if spent > (BUDGET if min(samples) > HOPELESS * to_beat else PATIENCE):
-            break
-        elapsed = timer.timeit(calls)
-        samples.append(elapsed / calls)
-        spent += elapsed
-    return statistics.median_low(samples)
+    samples = [spent := timer.timeit(1)]
+    while spent < TURN:
+        calls = math.ceil(SHORTEST_SAMPLE / samples[-1])
+        samples.append(timer.timeit(calls) / calls)
+        spent += samples[-1] * calls
+    return statistics.median_low(samples[len(samples) // 2 :])
 
 
 @functools.cache

@@ -2,9 +2,12 @@
 
 import faulthandler
 import importlib
+import math
 import os
+from collections.abc import Callable
 from dataclasses import dataclass
 from types import ModuleType
+from typing import Any
 
 import numpy as np
 
@@ -28,6 +31,9 @@ class Measurement:
     peak_bytes: int | None = None
 
 
+_prepared: list[Call] = []  # the fastest form of the current case
+
+
 def start() -> None:
     """Prepare a new process."""
     quiet = os.open(os.devnull, os.O_WRONLY)
@@ -38,50 +44,59 @@ def start() -> None:
     np.empty(2**25 - 2**16, np.uint8)
 
 
-def measure(
-    module: str, case: Case, expected: Expected, to_beat: float, time_limit: float
+def run(
+    step: Callable[..., Measurement], module: str, time_limit: float, *args: Any
 ) -> Measurement:
-    """Check and time each of a library's forms, and return the best outcome."""
+    """Take a step with a library, and end the process if that hangs."""
     library = importlib.import_module(module)
     faulthandler.dump_traceback_later(time_limit, exit=True)
     try:
-        data = make_data(case)
-        forms = library.FORMS[case.family](case, data) if case.family in library.FORMS else {}
-        outcomes = []
-        for name, form in forms.items():
-            outcome = _measure_form(library, form, case, data, expected, to_beat)
-            if outcome.seconds is not None:
-                outcome.detail, to_beat = name, min(to_beat, outcome.seconds)
-            outcomes.append(outcome)
-        lacks = Measurement("lacks", "no such operator")
-        return min(outcomes, key=lambda outcome: outcome.seconds or np.inf, default=lacks)
+        return step(library, *args)
     finally:
         faulthandler.cancel_dump_traceback_later()
 
 
-def _measure_form(
-    library: ModuleType, form: object, case: Case, data: Data, expected: Expected, to_beat: float
-) -> Measurement:
+def prepare(library: ModuleType, case: Case, expected: Expected) -> Measurement:
+    """Check and time each of a library's forms. Keep the fastest, and return its outcome."""
+    _prepared.clear()
+    data = make_data(case)
+    forms = library.FORMS[case.family](case, data) if case.family in library.FORMS else {}
+    tried = [_try_form(library, *named, case, data, expected) for named in forms.items()]
+    lacks = Measurement("lacks", "no such operator"), None
+    outcome, call = min(tried, key=lambda pair: pair[0].seconds or math.inf, default=lacks)
+    if call:
+        _prepared.append(call)
+    return outcome
+
+
+def take_turn(library: ModuleType, case: Case) -> Measurement:
+    """Time the form that `prepare` kept."""
+    return Measurement("ok", seconds=timing.seconds_per_call(*_prepared))
+
+
+def _try_form(
+    library: ModuleType, name: str, form: object, case: Case, data: Data, expected: Expected
+) -> tuple[Measurement, Call | None]:
     try:
         call = library.bind(form, case, data)
         results = [library.to_numpy(result) for result in as_tuple(call())]
     except Exception as error:  # each library refuses a dtype or a gradient in its own way
         message = " ".join(str(error).split())[:200]
-        return Measurement("lacks", f"{type(error).__name__}: {message}")
+        return Measurement("lacks", f"{type(error).__name__}: {message}"), None
     try:
-        if case.op == "step":
+        if case.family == "step":
             check_training([float(results[0]), *(float(call().detach()) for _ in range(3))])
         else:
             check(case, data, results, expected)
     except WrongResultError as error:
-        return Measurement("wrong", str(error))
+        return Measurement("wrong", str(error)), None
     result_bytes = sum(result.nbytes for result in results)
     del results
-    outcome = Measurement("ok", seconds=timing.seconds_per_call(call, to_beat))
+    outcome = Measurement("ok", name, timing.seconds_per_call(call))
     is_opslab = library.__name__.endswith(("opslab", "bridge"))
     if is_opslab and case.size >= LARGE and case.op != "view":
         _add_memory_figures(outcome, call, case, data, result_bytes)
-    return outcome
+    return outcome, call
 
 
 def _add_memory_figures(

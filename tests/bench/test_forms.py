@@ -24,12 +24,13 @@ from opslab.bench.peers import with_opslab
 
 def shrunk(case):
     """The same kind of case, small enough for the reference's Python loops."""
-    if case.family == "pooling":
+    if case.family in ("pooling", "unpool"):
         spatial = dict(zip(case.pooled_axes, (9, 8, 7), strict=False))
-        return replace(case, shape=tuple(spatial.get(axis, 2) for axis in range(len(case.shape))))
+        shape = tuple(spatial.get(axis, 2) for axis in range(len(case.shape)))
+        return replace(case, shape=shape, shrink=case.shrink and 3)
     if case.family == "scatter":
         return replace(case, shape=(7, 5, 4)[: len(case.shape)], cells=case.cells and 3)
-    return case if case.op == "step" else replace(case, shape=(50, 40))
+    return case if case.family == "step" else replace(case, shape=(50, 40))
 
 
 KINDS = list(dict.fromkeys(map(shrunk, suites.full() + suites.fresh(0))))

@@ -2,15 +2,15 @@
 
 import argparse
 import json
-import math
+from contextlib import closing
 
 import numpy as np
 import pytest
 
 from opslab.bench import command, runner, timing
 from opslab.bench.cases import Case
-from opslab.bench.checking import expected_results
 from opslab.bench.results import Results
+from opslab.bench.worker import Measurement
 from tests.bench import faulty_library as faulty
 
 
@@ -22,13 +22,29 @@ def bench(*words):
 
 def test_a_faulty_library_is_reported_and_the_run_goes_on(monkeypatch):
     monkeypatch.setattr(runner, "time_limit", lambda case: 0.2 if case.size == faulty.HANG else 60)
-    cases = [Case("exp", (length,)) for length in faulty.BY_LENGTH]
-    jobs = [(case, expected_results(case), math.inf) for case in cases]
-    outcomes = [outcome for _, outcome in runner.measure_all(faulty.__name__, jobs)]
-    statuses = ["ok", "wrong", "lacks", "lacks", "crashed", "too slow", "ok"]
+    with closing(runner.Library(faulty.__name__)) as library:
+        outcomes = [runner.race(Case("exp", (n,)), library, {}).opslab for n in faulty.BY_LENGTH]
+    statuses = ["ok", "wrong", "lacks", "lacks", "crashed", "too slow", "crashed", "ok"]
     assert [outcome.status for outcome in outcomes] == statuses
     assert [bool(outcome.seconds) for outcome in outcomes] == [s == "ok" for s in statuses]
     assert outcomes[-1].detail == "exp"
+
+
+def test_opslab_and_the_faster_peers_take_turns_and_the_median_round_counts():
+    asked = []
+
+    class Scripted:
+        def __init__(self, name, *times):
+            self.name, self.times = name, iter(times)
+
+        def ask(self, step, *args):
+            asked.append(self.name)
+            return Measurement("ok", seconds=next(self.times))
+
+    peers = {"near": Scripted("near", 4, 9, 6, 6, 5, 1), "far": Scripted("far", 40)}
+    row = runner.race(Case("exp", (3,)), Scripted("ours", 99, 1, 2, 3, 4, 50), peers)
+    assert asked == ["near", "far", "ours", *["near", "ours"] * runner.ROUNDS]
+    assert (row.ratio, row.peers["far"].seconds) == (2, 40)
 
 
 def test_a_run_prints_saves_draws_and_loads(tmp_path, capsys):

@@ -41,6 +41,11 @@ def pool_by_gathering(case: Case, take: Callable, maximum: Callable, taps: Taps,
     return x
 
 
+def as_planes(case: Case, array: Any) -> Any:
+    """One row for each plane, as the offsets in a mask of max pooling count."""
+    return array.reshape((case.shape[0] * case.shape[1], -1))
+
+
 def indexes_slices(case: Case) -> bool:
     """Whether one index moves a whole slice, for which the libraries have faster functions."""
     return case.index == "rows" or len(case.shape) == 1

@@ -6,8 +6,9 @@ import opslab.torch
 from opslab.bench.cases import Case
 from opslab.bench.data import Data
 from opslab.bench.peers import Forms
+from opslab.bench.peers.steps import training_step
 from opslab.bench.peers.with_opslab import arguments
-from opslab.bench.peers.with_torch import bind, from_numpy, to_numpy, training_step
+from opslab.bench.peers.with_torch import bind, from_numpy, to_numpy
 
 __all__ = ["FORMS", "bind", "to_numpy"]
 

@@ -13,7 +13,14 @@ import numpy as np
 
 from opslab.bench.cases import Case
 from opslab.bench.data import LOWER, UPPER, Data
-from opslab.bench.peers import Call, Forms, converted_taps, indexes_slices, pool_by_gathering
+from opslab.bench.peers import (
+    Call,
+    Forms,
+    as_planes,
+    converted_taps,
+    indexes_slices,
+    pool_by_gathering,
+)
 
 jax.config.update("jax_platforms", "cpu")
 IN_BOUNDS = "promise_in_bounds"
@@ -57,6 +64,17 @@ def _pooling(case: Case, data: Data) -> Forms:
     return {"take and combine": (pool, converted_taps(data, np.asarray))}
 
 
+def _unpool(case: Case, data: Data) -> Forms:
+    def unpool(mask: Any, y: Any) -> Any:
+        out = as_planes(case, jnp.zeros(case.shape, y.dtype))
+        cells = out.at[jnp.arange(len(out))[:, None], mask]
+        return cells.set(as_planes(case, y), mode=IN_BOUNDS, unique_indices=True).reshape(
+            case.shape
+        )
+
+    return {"at": (unpool, as_planes(case, data.index))}
+
+
 def _scatter(case: Case, data: Data) -> Forms:
     def put(index: Any, arr: Any, values: Any) -> Any:
         where: list[Any] = list(jnp.indices(case.shape, sparse=True))
@@ -86,6 +104,7 @@ def _scatter(case: Case, data: Data) -> Forms:
 FORMS = {
     "rrelu": _rrelu,
     "pooling": _pooling,
+    "unpool": _unpool,
     "scatter": _scatter,
     "exp": lambda case, data: {case.op: (lambda _, x: getattr(jnp, case.op)(x), None)},
 }

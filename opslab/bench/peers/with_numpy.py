@@ -7,7 +7,14 @@ import numpy as np
 
 from opslab.bench.cases import Case
 from opslab.bench.data import LOWER, UPPER, Data
-from opslab.bench.peers import Call, Forms, converted_taps, indexes_slices, pool_by_gathering
+from opslab.bench.peers import (
+    Call,
+    Forms,
+    as_planes,
+    converted_taps,
+    indexes_slices,
+    pool_by_gathering,
+)
 
 UFUNCS = {"add": np.add, "mean": np.add, "mul": np.multiply, "amin": np.minimum, "amax": np.maximum}
 to_numpy = np.asarray
@@ -71,6 +78,19 @@ def _pooling(case: Case, data: Data) -> Forms:
         return y, grad
 
     return {"take and combine": with_gradient if case.backward else partial(pool, taps)}
+
+
+def _unpool(case: Case, data: Data) -> Forms:
+    mask = as_planes(case, data.index)
+
+    def unpool(y: np.ndarray) -> Any:
+        out = np.zeros(case.shape, y.dtype)
+        np.put_along_axis(as_planes(case, out), mask, as_planes(case, y), 1)
+        if not case.backward:
+            return out
+        return out, np.take_along_axis(as_planes(case, data.grad), mask, 1).reshape(y.shape)
+
+    return {"put_along_axis": unpool}
 
 
 def _flat_cells(case: Case, index: np.ndarray) -> np.ndarray:
@@ -150,6 +170,7 @@ def _exp(case: Case, data: Data) -> Forms:
 FORMS = {
     "rrelu": _rrelu,
     "pooling": _pooling,
+    "unpool": _unpool,
     "scatter": _scatter,
     "exp": _exp,
     "view": lambda case, data: {"reshape": lambda x: x.reshape(-1)},

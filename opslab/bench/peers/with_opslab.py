@@ -22,6 +22,8 @@ def arguments(case: Case, data: Data) -> tuple[list[Any], dict[str, Any]]:
         options = {"output_size": case.output_size, "kernel_size": case.kernel}
         axes = {"axes": case.pooled_axes} if case.layout == "channels-last" else {}
         return [x], {**options, "random_u": data.random_u, **axes}
+    if case.op == "unpool":
+        return [x, data.index, case.shape[2:]], {}
     if case.op == "put":
         return [x, data.index, data.args[1], case.axis, case.reduce], {}
     if case.op == "take":
@@ -52,4 +54,4 @@ def _forms(case: Case, data: Data) -> Forms:
     return {name: getattr(opslab.nn, name)(**arguments(case, data)[1])}
 
 
-FORMS = dict.fromkeys(("rrelu", "pooling", "scatter", "exp", "view"), _forms)
+FORMS = dict.fromkeys(("rrelu", "pooling", "unpool", "scatter", "exp", "view"), _forms)

@@ -48,7 +48,7 @@ def _rrelu(case: Case, data: Data) -> Forms:
 
 
 def _pooling(case: Case, data: Data) -> Forms:
-    if case.op == "avg_pool" or case.per_plane:
+    if case.op == "avg_pool" or case.per_plane or len(case.pooled_axes) == 1:
         return {}
     pool = partial(
         getattr(paddle.nn.functional, case.operator),
@@ -59,6 +59,11 @@ def _pooling(case: Case, data: Data) -> Forms:
     if case.layout == "channels-last":
         return {case.operator: lambda x: pool(x.moveaxis(-1, 1)).moveaxis(1, -1)}
     return {case.operator: pool}
+
+
+def _unpool(case: Case, data: Data) -> Forms:
+    mask, unpool = from_numpy(data.index.astype(np.int32)), paddle.nn.functional.max_unpool2d
+    return {"max_unpool2d": lambda y: unpool(y, mask, 2, output_size=case.shape[2:])}
 
 
 def _scatter(case: Case, data: Data) -> Forms:
@@ -85,6 +90,7 @@ def _scatter(case: Case, data: Data) -> Forms:
 FORMS = {
     "rrelu": _rrelu,
     "pooling": _pooling,
+    "unpool": _unpool,
     "scatter": _scatter,
     "exp": lambda case, data: {case.op: getattr(paddle, case.op)},
     "view": lambda case, data: {"view": lambda x: paddle.view(x, [case.size])},

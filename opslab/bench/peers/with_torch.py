@@ -1,6 +1,5 @@
 """PyTorch, in eager mode."""
 
-from collections.abc import Callable
 from functools import partial
 from typing import Any
 
@@ -12,6 +11,7 @@ from torch import Tensor, nn
 from opslab.bench.cases import Case
 from opslab.bench.data import LOWER, UPPER, Data
 from opslab.bench.peers import Call, Forms, converted_taps, indexes_slices, pool_by_gathering
+from opslab.bench.peers.steps import training_step
 
 
 def from_numpy(array: np.ndarray) -> Tensor:
@@ -28,7 +28,7 @@ def to_numpy(tensor: Tensor) -> np.ndarray:
 
 def bind(form: Any, case: Case, data: Data) -> Call:
     args = [from_numpy(array) for array in data.args]
-    if not case.backward or case.op == "step":
+    if not case.backward or case.family == "step":
         return partial(form, *args)
     args = [tensor.requires_grad_() for tensor in args]
     grad = from_numpy(data.grad)
@@ -58,11 +58,11 @@ def _pooling(case: Case, data: Data) -> Forms:
             return x.index_select(axis, position)
         return torch.take_along_dim(x, position, axis)
 
-    if case.op == "avg_pool" or case.kernel is None or case.dtype == "uint8":
+    rank = len(case.pooled_axes)
+    if case.op == "avg_pool" or case.kernel is None or case.dtype == "uint8" or rank == 1:
         taps = converted_taps(data, from_numpy)
         return {"take and combine": partial(pool_by_gathering, case, take, torch.maximum, taps)}
 
-    rank = len(case.pooled_axes)
     channels = case.shape[-1 if case.layout == "channels-last" else 1]
     u = np.broadcast_to(data.random_u, (case.shape[0], channels, rank))
     u = u[..., ::-1] if rank == 2 else u  # PyTorch orders its 2-D samples W, H
@@ -75,6 +75,11 @@ def _pooling(case: Case, data: Data) -> Forms:
     if case.layout == "channels-last":
         return {case.operator: lambda x: pool(x.movedim(-1, 1)).movedim(1, -1)}
     return {case.operator: pool}
+
+
+def _unpool(case: Case, data: Data) -> Forms:
+    mask = from_numpy(data.index)  # nn.functional would refuse a size that no stride gives
+    return {"max_unpool2d": lambda y: torch.ops.aten.max_unpool2d(y, mask, case.shape[2:])}
 
 
 def _scatter(case: Case, data: Data) -> Forms:
@@ -104,35 +109,24 @@ def _scatter(case: Case, data: Data) -> Forms:
     return forms if indexes_slices(case) else dict(list(forms.items())[:1])
 
 
-def training_step(case: Case, rrelu: Callable, pool: Callable) -> Callable[[Tensor], Tensor]:
-    """One step of SGD on a small convolutional network. The call returns the loss."""
-    torch.manual_seed(0)
-    batch, channels, side, _ = case.shape
-    layers: list[nn.Module] = []
-    for width in (16, 32, 32):
-        side = int(side * 0.7)
-        layers += [nn.Conv2d(channels, width, 3, padding=1), rrelu()]
-        layers += [pool(kernel_size=2, output_size=side)]
-        channels = width
-    model = nn.Sequential(*layers, nn.Flatten(), nn.Linear(channels * side**2, 10))
-    optimizer = torch.optim.SGD(model.parameters(), lr=0.01)
-    labels = torch.zeros(batch, dtype=torch.int64)  # one class, so that the loss falls at once
+class _ComposedRReLU(nn.Module):
+    """For vmap, under which PyTorch's own RReLU does not run."""
 
-    def step(images: Tensor) -> Tensor:
-        optimizer.zero_grad()
-        loss = nn.functional.cross_entropy(model(images), labels, label_smoothing=0.1)
-        loss.backward()
-        optimizer.step()
-        return loss
+    def forward(self, x: Tensor) -> Tensor:
+        return torch.where(x < 0, x * (LOWER + (UPPER - LOWER) * torch.rand_like(x)), x)
 
-    return step
+
+def _step(case: Case, data: Data) -> Forms:
+    layers = {"nn": nn.RReLU, "where(x < 0, x * slopes, x)": _ComposedRReLU}
+    return {name: training_step(case, layers[name], nn.FractionalMaxPool2d) for name in layers}
 
 
 FORMS = {
     "rrelu": _rrelu,
     "pooling": _pooling,
+    "unpool": _unpool,
     "scatter": _scatter,
     "exp": lambda case, data: {case.op: getattr(torch, case.op)},
     "view": lambda case, data: {"view": lambda x: x.view(-1)},
-    "step": lambda case, data: {"nn": training_step(case, nn.RReLU, nn.FractionalMaxPool2d)},
+    "step": _step,
 }
