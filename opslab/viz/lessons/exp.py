@@ -159,6 +159,24 @@ def cancellation(x: float, ax: Axes | None = None) -> Axes:
     return ax
 
 
+def approach(functions: Mapping[str, Function], exact: Function, y: float) -> Axes:
+    """Plot the relative error of expm1's real part in complex64, as x nears ``-log(cos y)``."""
+    y = float(np.float32(y))
+    zero = -np.log(np.cos(y))
+    z = np.unique((zero + np.geomspace(1e-8, 1, 600) + 1j * y).astype(np.complex64))
+    right = exact(z.astype(np.complex128)).real
+    ax = st.panel(None, (7.0, 3.4))
+    styles = [(st.tint(st.WRONG, 0.6), "x", 5), (st.OUTPUT, "o", 2.5)]
+    for (name, function), (color, marker, size) in zip(functions.items(), styles, strict=False):
+        error = abs(function(z).real / right - 1)
+        ax.loglog(abs(z.real.astype(float) - zero), error, marker, c=color, ms=size, label=name)
+    ax.invert_xaxis()
+    ax.set_ylim(1e-9, 10)
+    st.label(ax, f"Towards the curve, at y = {y:.2g}", "distance in x", "relative error, real part")
+    st.legend(ax, loc="upper left")
+    return ax
+
+
 def overflow(y: float, ax: Axes | None = None) -> Axes:
     """Plot the real part of ``exp(x + iy)`` in float32, where ``exp(x)`` alone overflows."""
     x = np.linspace(85, 94, 400, dtype=np.float32)
