@@ -3,6 +3,16 @@ from libc.stdint cimport uint16_t, uint32_t
 
 from floats cimport bfloat16, bits_float, float16, from_float16, stored, to_bfloat16, to_float16
 
+cdef extern from *:
+    """
+    #ifdef __clang__
+    #define CLANG 1
+    #else
+    #define CLANG 0
+    #endif
+    """
+    const bint CLANG
+
 
 cdef inline float widened(stored x) noexcept nogil:
     if stored is float16:
@@ -37,3 +47,16 @@ cdef inline bint is_negative(stored x) noexcept nogil:
         return <uint16_t>(x - 0x8001) < 0x7F80
     else:
         return x < 0
+
+
+cdef inline bint buffers_pay(
+    stored[::1] out, const stored[::1] a, const stored[::1] b
+) noexcept nogil:
+    """Is it faster to widen a block, compute, and round it, than to go an element at a time?
+
+    The processor converts 16-bit floats a vector at a time, which compilers do not find in a plain
+    loop. And clang does not vectorise a loop that overwrites its input. a and b may be None.
+    """
+    if sizeof(stored) == 2:
+        return True
+    return CLANG and ((a is not None and &out[0] == &a[0]) or (b is not None and &out[0] == &b[0]))

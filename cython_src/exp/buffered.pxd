@@ -1,5 +1,4 @@
-# Fast path: widen a block, compute, round the block. The processor converts float16 a vector at a
-# time, which compilers do not find in a plain loop. Nor does clang vectorise one that is in place.
+# Fast path, where `buffers_pay`: widen a block, compute, and round the block.
 from floats cimport as_real, narrow, real, stored
 from series cimport real_exp, real_expm1
 

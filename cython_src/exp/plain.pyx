@@ -6,7 +6,7 @@ from cython.parallel cimport prange
 
 from buffered cimport REAL_BLOCK, exp_in_buffers
 from complex_vectors cimport BLOCK, exp_in_vectors
-from elements cimport rounded, widened
+from elements cimport buffers_pay, rounded, widened
 from floats cimport real, stored
 from series cimport real_exp, real_expm1
 from sizes cimport Span, ceil_div, share
@@ -38,7 +38,7 @@ cdef inline complex_parts exp_of(real x, real y, bint minus_one) noexcept nogil:
 
 cdef void real_task(
     stored[::1] out, const stored[::1] x, const stored[::1] grad, stored[::1] kept, bint minus_one,
-    bint buffered, int task, int tasks,
+    bint plain, int task, int tasks,
 ) noexcept nogil:
     cdef Span blocks = share(ceil_div(x.shape[0], REAL_BLOCK), task, tasks)
     cdef Py_ssize_t i, block, start, stop
@@ -47,7 +47,7 @@ cdef void real_task(
         if kept is not None:
             for i in range(start, stop):
                 kept[i] = x[i]
-        if buffered:
+        if not plain and buffers_pay(out, x, grad):
             exp_in_buffers(&out[start], &x[start], NULL if grad is None else &grad[start],
                            stop - start, minus_one)
         elif grad is not None:
@@ -94,15 +94,15 @@ cdef void complex_task(
 
 def exp_real(
     stored[::1] out, const stored[::1] x, const stored[::1] grad, stored[::1] kept, bint minus_one,
-    bint buffered, int threads,
+    bint plain, int threads,
 ):
     cdef int task
     with nogil:
         if threads == 1:  # OpenMP would make a system call, which outlasts a small kernel
-            real_task(out, x, grad, kept, minus_one, buffered, 0, 1)
+            real_task(out, x, grad, kept, minus_one, plain, 0, 1)
         else:
             for task in prange(threads, num_threads=threads):
-                real_task(out, x, grad, kept, minus_one, buffered, task, threads)
+                real_task(out, x, grad, kept, minus_one, plain, task, threads)
 
 
 def exp_complex(

@@ -1,6 +1,7 @@
 # RReLU's slopes. Each is a function of the key and its position, so no thread waits for another.
 from libc.stdint cimport uint32_t, uint64_t
 
+from elements cimport rounded
 from floats cimport narrow, real, stored
 
 cdef extern from "philox.h" nogil:
@@ -25,14 +26,18 @@ cdef enum:
 
 cdef struct Draw:
     double lower, upper
-    bint divisor, random, plain
+    bint divisor, random
     uint64_t key, offset
 
 
-cdef inline Draw draw_of(slopes, bint plain) except *:
+cdef inline Draw draw_of(slopes) except *:
     """Read the protocol's `Slopes`."""
     lower, upper, divisor, key, offset = <tuple>slopes
-    return Draw(lower, upper, divisor, key is not None, plain, key or 0, offset)
+    return Draw(lower, upper, divisor, key is not None, key or 0, offset)
+
+
+cdef inline stored noise_of(bint negative, stored slope) noexcept nogil:
+    return slope if negative else rounded(1, slope)
 
 
 cdef inline void equal_slopes(stored* slope, Draw draw) noexcept nogil:
@@ -71,7 +76,7 @@ cdef inline void slopes_of_words(
 
 
 cdef inline void draw_slopes(
-    stored* slope, Py_ssize_t start, Py_ssize_t n, Draw draw
+    stored* slope, Py_ssize_t start, Py_ssize_t n, Draw draw, bint plain
 ) noexcept nogil:
     """Make the slopes of n elements from `start` on. A double takes two words, the others one."""
     cdef uint32_t words[2 * BLOCK + SPARE_WORDS]
@@ -79,7 +84,7 @@ cdef inline void draw_slopes(
     cdef Py_ssize_t each = 2 if stored is double else 1, per_counter = 4 // each
     cdef uint64_t position = draw.offset + start, counter = position // per_counter
     cdef Py_ssize_t skipped = position % per_counter * each
-    random_words(words, skipped + n * each, draw.key, counter, draw.plain)
+    random_words(words, skipped + n * each, draw.key, counter, plain)
     if stored is float or stored is double:
         slopes_of_words(slope, &words[skipped], n, draw)
     else:  # the slope is rounded first, then multiplied

@@ -25,33 +25,26 @@ def rrelu(
 ) -> None:
     data, signs = (None, flat(x)) if x.itemsize == 1 else (flat(x), None)
     arrays = flat(out), data, signs, flat(grad), flat(given), flat(noise), flat(negative)
-    _rrelu.rrelu(*arrays, slopes, PLAIN, _is_buffered(out, x, grad), threads_for(x.size))
+    _rrelu.rrelu(*arrays, slopes, PLAIN, threads_for(x.size))
 
 
-def exp(out: np.ndarray, x: np.ndarray, minus_one: bool, kept: np.ndarray | None = None) -> None:
-    _times_exp(out, x, None, kept, minus_one)
-
-
-def exp_backward(out: np.ndarray, x: np.ndarray, grad: np.ndarray) -> None:
-    _times_exp(out, x, grad, None, False)
-
-
-def _times_exp(
+def exp(
     out: np.ndarray,
     x: np.ndarray,
-    grad: np.ndarray | None,
-    kept: np.ndarray | None,
     minus_one: bool,
+    kept: np.ndarray | None = None,
+    grad: np.ndarray | None = None,
 ) -> None:
     part = _PARTS.get(x.dtype)
     if part is None:
-        arrays = flat(out), flat(x), flat(grad), flat(kept)
-        _exp.exp_real(*arrays, minus_one, _is_buffered(out, x, grad), threads_for(x.size))
+        threads = threads_for(x.size)
+        _exp.exp_real(flat(out), flat(x), flat(grad), flat(kept), minus_one, PLAIN, threads)
     else:
-        pairs = [None if z is None else z.ravel().view(part) for z in (out, x, grad, kept)]
-        _exp.exp_complex(*pairs, minus_one, PLAIN, threads_for(4 * x.size))
+        out, z = out.ravel().view(part), x.ravel().view(part)
+        grad = None if grad is None else grad.ravel().view(part)
+        kept = None if kept is None else kept.ravel().view(part)
+        _exp.exp_complex(out, z, grad, kept, minus_one, PLAIN, threads_for(4 * x.size))
 
 
-def _is_buffered(out: np.ndarray, x: np.ndarray, grad: np.ndarray | None) -> bool:
-    """Choose the fast path for 16-bit floats and for work in place: see ``buffered.pxd``."""
-    return not PLAIN and (out.itemsize == 2 or out is x or out is grad)
+def exp_backward(out: np.ndarray, x: np.ndarray, grad: np.ndarray) -> None:
+    exp(out, x, False, None, grad)
