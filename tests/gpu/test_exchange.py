@@ -7,7 +7,7 @@ import pytest
 import opslab
 from opslab._dtypes import NUMBERS
 from opslab._files import shipped
-from opslab.backends.cuda import compiler, context, select
+from opslab.backends.cuda import compiler, context, pooling, select
 from opslab.cuda import to_gpu
 from tests.gpu import workload
 from tests.gpu.support import ON_HOST, Foreign, assert_same, needs_gpu
@@ -48,6 +48,7 @@ def test_the_builds_for_large_calls_give_the_cpus_results(as_if_large, launched)
 
 
 def test_the_workload_reaches_every_kernel(launched):
+    pooling._kept_tables.cache_clear()
     for dtype in ("float32", "float16", "int8"):
         workload.check(dtype)
     files = [path.stem for path in shipped("cuda_src").glob("*.cu")]

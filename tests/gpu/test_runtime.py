@@ -235,13 +235,13 @@ def counted(name):
 
 @needs_stand_in
 def test_calls_neither_wait_nor_allocate_once_warm():
-    x = to_gpu(np.ones((4, 9, 9), np.float32))
+    x = to_gpu(np.ones((400, 9, 9), np.float32))
     indices = to_gpu(np.zeros(x.shape, np.int64))
 
     def step():
         pools = opslab.fractional_max_pool2d, opslab.fractional_avg_pool2d
-        draws = {"random_u": 0.3}, {"per_plane": True}, {"per_plane": True, "sequence": "random"}
-        calls = [(pool, {"output_size": 6, **draw}) for pool in pools for draw in draws]
+        draws = {}, {"per_plane": True}, {"per_plane": True, "sequence": "random"}
+        calls = [(pool, {"output_size": 6, "rng": 0, **draw}) for pool in pools for draw in draws]
         for op, options in (opslab.rrelu, {}), (opslab.expm1, {}), *calls:
             opslab.vjp(op, x, **options)[1](1.0)
 

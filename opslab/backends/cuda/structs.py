@@ -27,7 +27,7 @@ def divisor(value: int) -> bytes:
     """Pack a ``Divisor``, with which a kernel divides by multiplying and shifting."""
     shift = (value - 1).bit_length()
     long, short = (2**bits * (2**shift - value) // value + 1 for bits in (64, 32))
-    return pack("qQII", value, long, short, shift)
+    return pack("qQII", value, long, short % 2**32, shift)  # short suits an int32 value
 
 
 def merged(axes: Iterable[Axis]) -> list[Axis]:
