@@ -43,6 +43,7 @@ extern "C" __global__ void avg_pool_backward(T* __restrict__ out, const T* __res
                                              Volume input, Volume output) {
     gather_shares(out, covers, list, input, [&](Index plane, Task task, Index d, Index h, Index w) {
         Box window = output.box(table, Task{task.plane, task.last_plane, {d, h, w}});
-        return Wide(grad[output.at(plane, output.pixel(d, h, w), task.channel)]) / window.size();
+        Wide weight = Wide(1) / window.size();  // found once for all the planes of a task
+        return weight * Wide(grad[output.at(plane, output.pixel(d, h, w), task.channel)]);
     });
 }

@@ -2,7 +2,7 @@ import pytest
 
 from opslab.backends.cuda import device
 from opslab.backends.cuda.context import Context
-from tests.gpu.support import cuda_tensors
+from tests.gpu.support import DEVICE, cuda_tensors
 
 
 @pytest.fixture
@@ -27,5 +27,5 @@ def as_if_large(monkeypatch):
 @pytest.fixture
 def torch():
     """PyTorch, whose new tensors are CUDA tensors."""
-    with cuda_tensors() as torch:
+    with cuda_tensors() as torch, torch.device(DEVICE):
         yield torch

@@ -17,6 +17,7 @@ from opslab.backends.cuda import driver, tensors
 
 ROOT = Path(__file__).resolve().parents[2]
 ON_HOST = "OPSLAB_REAL_NVCC" in os.environ  # set by on_host.sh
+DEVICE = "cpu" if ON_HOST else "cuda"
 NVCC = os.environ.get("OPSLAB_REAL_NVCC") or shutil.which("nvcc")
 
 _WIDE = set(dtypes.NUMBERS) - {*dtypes.HALVES, dtypes.BOOL}
@@ -72,15 +73,25 @@ class Foreign:
         }
 
 
+def _draws_on_host(compute):
+    """Keys and tables are CPU tensors whatever the data's device, so they must not pretend."""
+
+    def with_arrays(host, primitive, args):
+        pairs = zip(primitive.kinds, args, strict=False)
+        args = [a.numpy() if kind == "Drawn" and hasattr(a, "numpy") else a for kind, a in pairs]
+        return compute(host, primitive, tuple(args))
+
+    return with_arrays
+
+
 @contextlib.contextmanager
 def cuda_tensors():
-    """Make CUDA PyTorch's default device or, under the host runner, have CPU tensors pretend."""
+    """Yield PyTorch, with tensors on `DEVICE`. Under the host runner, CPU tensors pretend."""
     torch = pytest.importorskip("torch", reason="PyTorch is not installed")
     if not ON_HOST:
         if not torch.cuda.is_available():
             pytest.skip("PyTorch finds no GPU")
-        with torch.device("cuda"):
-            yield torch
+        yield torch
         return
     with pytest.MonkeyPatch.context() as patch:
         for name, value in {"is_cuda": True, "is_cpu": False, "get_device": lambda _: 0}.items():
@@ -88,6 +99,8 @@ def cuda_tensors():
         patch.setattr(torch._C, "_cuda_getCurrentRawStream", lambda device: 0, raising=False)
         patch.setattr(torch.cuda, "is_initialized", lambda: True)
         patch.setattr(tensors, "_place", lambda ordinal: "cpu")
+        host = opslab.torch._host.Tensors
+        patch.setattr(host, "compute", _draws_on_host(host.compute))
         driver.library().stand_in_share_host_memory(True)
         try:
             yield torch

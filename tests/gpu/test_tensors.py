@@ -9,25 +9,66 @@ import opslab
 from opslab.backends.cuda import driver
 from opslab.backends.cuda.context import Context
 from opslab.cuda import to_gpu
-from tests.gpu.support import ON_HOST, cuda_tensors, needs_gpu, needs_stand_in
+from tests.gpu.support import DEVICE, ON_HOST, cuda_tensors, needs_gpu, needs_stand_in
 
 pytestmark = needs_gpu
 
 
-@pytest.mark.parametrize("dtype", ["float32", "bfloat16", "complex128"])
-def test_the_bridge_gives_the_cpus_results_and_gradients(dtype):
-    from tests.bridge.calls import CALLS, COMPLEX_CALLS, operands, torch, with_gradients
+def assert_as_on_the_cpu(outcome, dtype):
+    """Compare `outcome(function of x and values, x, values)` on the two devices, for every call."""
+    from tests.bridge.calls import CALLS, COMPLEX_CALLS, operands, outputs, torch
 
-    def outcome(call, device):
+    def on(device, call):
         x, values, indices = operands(getattr(torch, dtype), device)
-        return with_gradients(call(opslab.torch, x.conj(), values, indices), x, values)
+        return outcome(lambda x, v: outputs(call(opslab.torch, x, v, indices))[0], x, values)
 
     for name, call in (COMPLEX_CALLS if "complex" in dtype else CALLS).items():
         with cuda_tensors():
-            found = outcome(call, "cpu" if ON_HOST else "cuda")
+            found = on(DEVICE, call)
             assert all(tensor.is_cuda for tensor in found)
-        expected = outcome(call, "cpu")
-        torch.testing.assert_close(found, expected, check_device=False, msg=name)
+        torch.testing.assert_close(found, on("cpu", call), check_device=False, msg=name)
+
+
+@pytest.mark.parametrize("dtype", ["float32", "bfloat16", "complex128"])
+def test_the_bridges_results_and_gradients(dtype):
+    from tests.bridge.calls import with_gradients
+
+    assert_as_on_the_cpu(lambda f, x, v: with_gradients(f(x.conj(), v), x, v), dtype)
+
+
+@pytest.mark.filterwarnings("ignore:.*torch.jit.script.*")
+def test_second_derivatives_and_forward_mode():
+    from tests.bridge.calls import torch
+
+    def outcome(f, x, v):
+        loss = f(x, v).square().sum()
+        first = torch.autograd.grad(loss, (x, v), create_graph=True, materialize_grads=True)
+        penalty = sum(grad.square().sum() for grad in first)
+        second = torch.autograd.grad(penalty, (x, v), materialize_grads=True)
+        return *second, *torch.func.jvp(f, (x, v), (x.cos(), v.cos()))
+
+    assert_as_on_the_cpu(outcome, "float64")
+
+
+def test_per_sample_gradients():
+    from tests.bridge.calls import torch
+
+    def outcome(f, x, v):
+        gradient = torch.func.grad(lambda x: f(x, v).square().sum())
+        return [torch.func.vmap(gradient, randomness="different")(torch.stack([x, x.cos()]))]
+
+    assert_as_on_the_cpu(outcome, "float64")
+
+
+def test_a_models_draws_are_recorded_and_replayed(torch):
+    pool = opslab.torch.FractionalMaxPool2D(output_size=5, kernel_size=2)
+    model = torch.nn.Sequential(opslab.torch.RReLU(), pool)
+    x = torch.randn(2, 3, 8, 8)
+    with opslab.record() as draws:
+        y = model(x)
+    assert draws[0].input.tolist() == x.tolist()
+    with opslab.replay(draws):
+        assert torch.equal(model(x), y)
 
 
 def test_results_and_scratch_are_pytorchs_memory(torch, monkeypatch):

@@ -23,6 +23,9 @@ def calls(dtype, make=lambda x: x):
     indices = make(rng.integers(-13, 13, (1, 17, 11)))
     yield opslab.take_along_axis, (x, indices, 1)
     yield opslab.put_along_axis, (x, indices, 1.0, 1)
+    yield opslab.put_along_axis, (x, make(rng.integers(11, size=(1, 1, 300))), 1, 2, "add")
+    yield opslab.take_along_axis, (x, indices, None)
+    yield opslab.max_unpool, (values, make(rng.integers(20, size=(3, 17, 1))), (5, 4))
     reductions = ["assign", "add", "mul", "mean"] + ["amin", "amax"] * (dtype.kind != "c")
     for reduce, include_self, fixed in itertools.product(reductions, *[(True, False)] * 2):
         op = partial(opslab.put_along_axis, deterministic=fixed)
@@ -35,6 +38,7 @@ def calls(dtype, make=lambda x: x):
         for op in opslab.fractional_max_pool2d, opslab.fractional_avg_pool2d:
             yield partial(op, rng=0, per_plane=True), (x, (9, 7), 2)
             yield partial(op, regions=shuffled), (x,)
+        yield partial(opslab.fractional_avg_pool1d, rng=0, per_plane=True), (x, 7)
         yield partial(opslab.fractional_max_pool3d, rng=0), (x, (2, 9, 7))
 
 

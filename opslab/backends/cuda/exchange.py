@@ -17,6 +17,8 @@ from opslab.backends.protocol import on_gpu
 
 def asarray(device: Device, x: Any, name: str) -> DeviceArray:
     if type(x) is DeviceArray:
+        if x.device.streams:  # it may have been wrapped for an earlier step of this call
+            device.streams |= x.device.streams
         return x
     if getattr(x, "opslab_context", None) is device.context:  # one of our results
         return DeviceArray(device, int(x.gpudata or 0), x.shape, x.dtype, x.strides, x, x.writeable)
