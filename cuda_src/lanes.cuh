@@ -1,8 +1,6 @@
 // The geometry of a scatter or gather, and the reductions. A lane is a line of cells along the
 // indexed axis, and each position of the indices stays within its own.
 #pragma once
-#include <limits>
-
 #include "layout.cuh"
 
 struct Position {
@@ -32,21 +30,7 @@ struct Lanes {
     }
 };
 
-enum Reduction { ASSIGN, ADD, MUL, MEAN, AMIN, AMAX };
-
-template <class U>
-constexpr U GREATEST =
-    is_integer<U> ? std::numeric_limits<U>::max() : std::numeric_limits<U>::infinity();
-template <class U>
-constexpr U LEAST = is_integer<U> ? std::numeric_limits<U>::min() : U(-GREATEST<U>);
-
-// The value that a reduction can start from without changing its result.
-template <class U>
-__device__ U identity(int reduction) {
-    if (reduction == MUL) return U{1};
-    if constexpr (is_complex<U>) return {-0.0, -0.0};  // 0 + -0 would lose the sign
-    else return reduction == AMIN ? GREATEST<U> : reduction == AMAX ? LEAST<U> : U(-0.0);
-}
+enum Reduction { ASSIGN, ADD, MUL, MEAN, AMIN, AMAX };  // as in backends/lanes.py
 
 // A cell's value after it gets one more member. A mean is a sum until its end.
 template <class U>

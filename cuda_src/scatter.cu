@@ -18,12 +18,19 @@ extern "C" __global__ void scatter_sum(Total* sums, const T* values,
     }
 }
 
+// One element as an argument, padded to the size of the widest.
+struct Scalar {
+    uint64 bits[2];
+};
+
 // For include_self=False: first give each cell that gets something the reduction's identity.
 // Threads that collide all write the same value, so this needs no atomics.
-extern "C" __global__ void scatter_identity(T* out, int reduction,
+extern "C" __global__ void scatter_identity(T* out, Scalar identity,
                                             const void* indices, int* bad, Lanes lanes) {
+    T value;
+    memcpy(&value, &identity, sizeof value);
     for (Index p = first_thread(); p < lanes.layout.size; p += thread_count())
-        out[lanes.position(p, indices, bad).cell] = identity<T>(reduction);
+        out[lanes.position(p, indices, bad).cell] = value;
 }
 
 // Find out one number for each cell, which stays 0 if the cell gets nothing. For assign, it is the

@@ -19,10 +19,10 @@ from opslab._dtypes import (
 from opslab.backends.cuda import copying, structs
 from opslab.backends.cuda.array import DeviceArray
 from opslab.backends.cuda.device import Device
-from opslab.backends.lanes import Lanes
+from opslab.backends.lanes import REDUCTIONS, Lanes, identity
 
 MAX_LANE = 2**32 - 1  # steps, counts and the halves of a sort key have 32 bits
-_CODES = {name: code for code, name in enumerate(["assign", "add", "mul", "mean", "amin", "amax"])}
+_CODES = {name: code for code, name in enumerate(REDUCTIONS)}
 _TALLY = np.dtype(np.uint32)
 _TOTALS: dict[np.dtype, np.dtype] = {FLOAT32: FLOAT64, COMPLEX64: COMPLEX128}  # as in common.cuh
 _FEW = 255  # so many roundings to float32 cost less than 2^-16 of the terms' magnitudes
@@ -88,7 +88,7 @@ def _put_sums(
     sums = device.empty(out.shape, _TOTALS[dtype]) if dtype in _TOTALS else out
     _start_from(device, sums, arr)
     if not include_self:
-        positions.launch("scatter.scatter_identity", sums.dtype, sums, _CODES[reduce])
+        positions.restart(sums, reduce)
     positions.launch("scatter.scatter_sum", dtype, sums, values)
     if reduce == "mean":
         arguments = out, sums, positions.tally(out, reduce), out.size, include_self
@@ -158,11 +158,16 @@ class _Positions:
         self.device.context.lowered_flags.append(self.bad)
         return True
 
+    def restart(self, out: DeviceArray, reduce: str) -> None:
+        """Give the reduction's identity to each cell that gets a value."""
+        start = identity(reduce, out.dtype).tobytes()
+        self.launch("scatter.scatter_identity", out.dtype, out, start)
+
     def reduce(
         self, out: DeviceArray, values: DeviceArray, reduce: str, include_self: bool
     ) -> None:
         if not include_self:
-            self.launch("scatter.scatter_identity", out.dtype, out, _CODES[reduce])
+            self.restart(out, reduce)
         self.launch("scatter.scatter_reduce", out.dtype, out, values, _CODES[reduce])
 
     def tally(

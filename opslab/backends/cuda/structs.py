@@ -10,7 +10,7 @@ from opslab.backends.lanes import Lanes
 
 MAX_AXES, MAX_ARRAYS = 32, 4  # as in layout.cuh
 _LAYOUT = 16 + MAX_AXES * (24 + 8 * MAX_ARRAYS)
-SIZES = {"Divisor": 24, "Layout": _LAYOUT, "Lanes": 48 + _LAYOUT, "Volume": 72 + 5 * 24}
+SIZES = {"Divisor": 24, "Layout": _LAYOUT, "Lanes": 48 + _LAYOUT, "Volume": 192, "Scalar": 16}
 _SHORT = 2**30  # offsets below this fit an int32, even when doubled or with a grid's width added
 
 Axis = tuple[int, ...]  # a length, then the stride of each array
