@@ -43,6 +43,7 @@ class Case:
     cells: int | None = None  # the indexed array's length along `axis`, where `shape` has another
     index: str = "random"  # or "sorted", or "rows": one index per row, broadcast along it
     nan: int = 0  # per cent of the data
+    device: str = "cpu"  # or "cuda"
 
     @property
     def family(self) -> str:

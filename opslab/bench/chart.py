@@ -63,7 +63,8 @@ def chart(results: Results) -> Figure:
     axes.set_yticks(range(len(groups)), list(groups))
     axes.set(xlim=(left, right), ylim=(len(groups) - 0.5, -0.6))
     axes.set_xlabel("Fastest peer's time over opslab's (shaded: opslab is slower)")
-    axes.set_title("{processor}, {instruction_set}, threads: {threads}".format(**results.setting))
+    on_cpu = "{processor}, {instruction_set}, threads: {threads}"
+    axes.set_title(results.setting.get("GPU") or on_cpu.format(**results.setting))
     axes.grid(axis="x", color="0.85")
     axes.set_axisbelow(True)
     axes.spines[["top", "right"]].set_visible(False)

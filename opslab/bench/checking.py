@@ -1,6 +1,6 @@
 """Whether a result is right enough to be timed.
 
-The expected values are NumPy's, at a fixed sample of positions, so they travel cheaply to each
+The expected values are kept at a fixed sample of positions, so they travel cheaply to each
 library's process.
 """
 
@@ -12,7 +12,7 @@ import numpy as np
 
 from opslab.bench.cases import Case
 from opslab.bench.data import LOWER, UPPER, Data, make_data
-from opslab.bench.peers import with_numpy
+from opslab.bench.peers import with_numpy, with_opslab
 
 SAMPLES = 10_000
 # Room for another order of summation, by the width of a float in bits.
@@ -37,7 +37,10 @@ def sample(array: np.ndarray) -> np.ndarray:
 
 
 def expected_results(case: Case) -> Expected:
-    """NumPy's results for a case; none where they are random."""
+    """NumPy's results for a case; none where they are random.
+
+    A GPU is checked against the CPU kernels, since NumPy would take most of its time.
+    """
     if case.family == "step" or (case.op == "rrelu" and case.training):
         return []
     data = make_data(case)
@@ -45,8 +48,10 @@ def expected_results(case: Case) -> Expected:
         case = replace(case, dtype="float32")
         data.args = tuple(array.astype(np.float32) for array in data.args)
         data.grad = data.grad.astype(np.float32)
-    (form,) = with_numpy.FORMS[case.family](case, data).values()
-    return [(array.shape, sample(array)) for array in as_tuple(form(*data.args))]
+    library = with_numpy if case.device == "cpu" else with_opslab
+    case = replace(case.work, device="cpu")
+    (form,) = library.FORMS[case.family](case, data).values()
+    return [(array.shape, sample(array)) for array in as_tuple(library.bind(form, case, data)())]
 
 
 def check(case: Case, data: Data, results: list[np.ndarray], expected: Expected) -> None:

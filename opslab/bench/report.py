@@ -99,7 +99,7 @@ def _memory(rows: list[Row]) -> str:
 
 
 def _scaling(rows: list[Row]) -> str:
-    timed = {row.case: row.opslab.seconds for row in rows}
+    timed = {replace(row.case, device="cpu"): row.opslab.seconds for row in rows}
     if not all(case in timed for case in suites.sizes()):
         return ""
     series = defaultdict(list)

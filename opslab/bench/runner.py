@@ -5,7 +5,7 @@ import multiprocessing
 import os
 import statistics
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from concurrent.futures import ProcessPoolExecutor
 from concurrent.futures.process import BrokenProcessPool
 from contextlib import ExitStack
@@ -22,12 +22,7 @@ from opslab.bench.checking import expected_results
 from opslab.bench.results import Row
 from opslab.bench.worker import Measurement
 
-PEERS = {
-    "torch": "torch",
-    "jax": "jax",
-    "numpy": "numpy",
-    "paddle": "paddlepaddle",
-}  # distributions
+PEERS = {"cpu": ("torch", "jax", "numpy", "paddle"), "cuda": ("torch", "cupy")}
 ROUNDS = 5
 PATIENCE = 1.5  # seconds, after which fewer rounds will do
 HOPELESS = 2.5  # times the fastest peer's time
@@ -35,7 +30,8 @@ HOPELESS = 2.5  # times the fastest peer's time
 
 def time_limit(case: Case) -> float:
     """The seconds that a library may spend on one step of a case before its process is ended."""
-    return 20 + case.size * 1e-6
+    compiling = 0 if case.device == "cpu" else 40
+    return 20 + compiling + case.size * 1e-6
 
 
 class Library:
@@ -91,16 +87,17 @@ def race(case: Case, ours: Library, peers: dict[str, Library]) -> Row:
                 del rounds[library]
         if time.monotonic() - began > PATIENCE:
             break
+    if case.device == "cuda" and outcomes[ours].status == "lacks":
+        ours.close()  # after a kernel's fault, every later call in that process would fail
     return Row(case, outcomes[ours], {name: outcomes[peer] for name, peer in peers.items()})
 
 
-def run_cases(cases: list[Case], peers: list[str]) -> list[Row]:
-    """Check and time opslab and `peers` on every case."""
-    names = [name for name in PEERS if name in peers]
+def run_cases(cases: list[Case], peers: list[str]) -> Iterator[Row]:
+    """Check and time opslab and `peers` on one case after another."""
     direct, bridge, *others = libraries = [
-        Library(f"opslab.bench.peers.with_{name}") for name in ("opslab", "bridge", *names)
+        Library(f"opslab.bench.peers.with_{name}") for name in ("opslab", "bridge", *peers)
     ]
-    rivals = dict(zip(names, others, strict=True))
+    rivals = dict(zip(peers, others, strict=True))
     # Left to itself, Paddle takes one thread.
     with (
         patch.dict(os.environ, OMP_NUM_THREADS=str(opslab.get_num_threads())),
@@ -108,7 +105,5 @@ def run_cases(cases: list[Case], peers: list[str]) -> list[Row]:
     ):
         for library in libraries:
             stack.callback(library.close)
-        return [
-            race(case, bridge if case.interface == "bridge" else direct, rivals)
-            for case in tqdm(cases, unit="case", leave=False)
-        ]
+        for case in tqdm(cases, unit="case", leave=False):
+            yield race(case, bridge if case.interface == "bridge" else direct, rivals)

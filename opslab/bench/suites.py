@@ -179,6 +179,40 @@ def full() -> list[Case]:
     return list(dict.fromkeys(cases))
 
 
+def gpu() -> list[Case]:
+    """Inputs of about 130 MB, several times a GPU's L2 cache, and calls that are all host time.
+
+    The main cases come first, in case the run is cut off.
+    """
+    matrix = (4096, 8192)
+    rrelu, put = Case("rrelu", matrix), Case("put", matrix, axis=1)
+    pool = Case("max_pool", (256, 40, 56, 56), kernel=2)
+    per_plane, lane = replace(pool, per_plane=True), Case("put", (2**24,), cells=1000)
+    return [
+        *_both(rrelu, pool, per_plane, put, Case("exp", (2048, 8192), "complex64")),
+        *(Case(op, (256, 1, 56, 56), interface="bridge", backward=True) for op in STEPS),
+        *_sized(1000),
+        *(replace(case, interface="bridge") for case in _sized(1000)),
+        *(replace(case, interface="bridge", backward=True) for case in (rrelu, per_plane)),
+        *_both(
+            replace(put, op="take"),
+            *(replace(put, reduce=reduce) for reduce in REDUCTIONS if reduce != "add"),
+            replace(pool, op="avg_pool", kernel=None),
+            *(replace(pool, kernel=kernel) for kernel in (3, None)),
+            replace(pool, shape=(256, 4, 32, 32, 32)),
+            Case("put", (2**18, 128), cells=2**16, index="rows"),
+            replace(rrelu, dtype="bfloat16"),
+        ),
+        lane,
+        replace(lane, reduce="amax"),
+        Case("unpool", pool.shape),
+        replace(rrelu, dtype="float64"),
+        Case("exp", matrix),
+        Case("expm1", (2048, 8192), "complex64"),
+        Case("exp", (1024, 8192), "complex128"),
+    ]
+
+
 def fresh(seed: int, count: int = 40) -> list[Case]:
     """Large cases on shapes that nobody tuned for, drawn from `seed`."""
     rng = np.random.default_rng(seed)
@@ -226,4 +260,4 @@ def fresh(seed: int, count: int = 40) -> list[Case]:
     return cases
 
 
-SUITES = {"default": default, "full": full, "corners": corners, "sizes": sizes}
+SUITES = {"default": default, "full": full, "corners": corners, "sizes": sizes, "gpu": gpu}

@@ -14,21 +14,34 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 
 import opslab
+from opslab.backends.cuda import driver
 
 TURN = 0.024  # seconds, unless one call takes longer
-SHORTEST_SAMPLE = 5e-4
+SHORTEST_SAMPLE = {"cpu": 5e-4, "cuda": 5e-3}  # long beside the wait for a GPU that ends it
 
 
-def seconds_per_call(call: Callable[[], object]) -> float:
+def _seconds(timer: timeit.Timer, calls: int, device: str) -> float:
+    """The time of some calls in a row, until the device has finished them."""
+    if device == "cpu":
+        return timer.timeit(calls)
+    wait = functools.partial(driver.call, "cuCtxSynchronize")  # for any library's work
+    wait()
+    began = timeit.default_timer()
+    timer.timeit(calls)
+    wait()
+    return timeit.default_timer() - began
+
+
+def seconds_per_call(call: Callable[[], object], device: str = "cpu") -> float:
     """The median time of a call that has already run once, in the second half of one turn.
 
     In the first half the caches fill, and the threads of whoever ran before stop spinning.
     """
     timer = timeit.Timer(call)
-    samples = [spent := timer.timeit(1)]
+    samples = [spent := _seconds(timer, 1, device)]
     while spent < TURN:
-        calls = math.ceil(SHORTEST_SAMPLE / samples[-1])
-        samples.append(timer.timeit(calls) / calls)
+        calls = math.ceil(SHORTEST_SAMPLE[device] / samples[-1])
+        samples.append(_seconds(timer, calls, device) / calls)
         spent += samples[-1] * calls
     return statistics.median_low(samples[len(samples) // 2 :])
 
@@ -53,6 +66,14 @@ def copy_seconds(moved: int) -> float:
     with ThreadPoolExecutor(opslab.get_num_threads()) as pool:
         counts = {1, opslab.get_num_threads()}
         return min(seconds_per_call(functools.partial(copy, threads)) for threads in counts)
+
+
+@functools.cache
+def gpu_copy_seconds(moved: int) -> float:
+    """The same within a GPU's memory."""
+    source, target = (opslab.cuda.to_gpu(np.zeros(moved // 2, np.uint8)) for _ in range(2))
+    copy = functools.partial(driver.pycuda().memcpy_dtod_async, target.ptr, source.ptr, moved // 2)
+    return seconds_per_call(copy, "cuda")
 
 
 def peak_bytes(call: Callable[[], object]) -> int:

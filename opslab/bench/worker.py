@@ -71,7 +71,7 @@ def prepare(library: ModuleType, case: Case, expected: Expected) -> Measurement:
 
 def take_turn(library: ModuleType, case: Case) -> Measurement:
     """Time the form that `prepare` kept."""
-    return Measurement("ok", seconds=timing.seconds_per_call(*_prepared))
+    return Measurement("ok", seconds=timing.seconds_per_call(_prepared[0], case.device))
 
 
 def _try_form(
@@ -92,7 +92,7 @@ def _try_form(
         return Measurement("wrong", str(error)), None
     result_bytes = sum(result.nbytes for result in results)
     del results
-    outcome = Measurement("ok", name, timing.seconds_per_call(call))
+    outcome = Measurement("ok", name, timing.seconds_per_call(call, case.device))
     is_opslab = library.__name__.endswith(("opslab", "bridge"))
     if is_opslab and case.size >= LARGE and case.op != "view":
         _add_memory_figures(outcome, call, case, data, result_bytes)
@@ -103,7 +103,9 @@ def _add_memory_figures(
     outcome: Measurement, call: Call, case: Case, data: Data, result_bytes: int
 ) -> None:
     outcome.result_bytes = result_bytes
-    if case.interface != "bridge":  # PyTorch's allocator is not traced
+    on_cpu = case.device == "cpu"
+    if on_cpu and case.interface != "bridge":  # only NumPy's allocator is traced
         outcome.peak_bytes = timing.peak_bytes(call)
     read = sum(array.nbytes for array in (*data.args, data.index, data.grad))
-    outcome.copy_seconds = timing.copy_seconds(read + result_bytes)
+    copy_seconds = timing.copy_seconds if on_cpu else timing.gpu_copy_seconds
+    outcome.copy_seconds = copy_seconds(read + result_bytes)

@@ -33,7 +33,7 @@ def shrunk(case):
     return case if case.family == "step" else replace(case, shape=(50, 40))
 
 
-KINDS = list(dict.fromkeys(map(shrunk, suites.full() + suites.fresh(0))))
+KINDS = list(dict.fromkeys(map(shrunk, suites.full() + suites.gpu() + suites.fresh(0))))
 DIRECT = [case for case in KINDS if case.interface != "bridge"]
 
 
@@ -146,5 +146,6 @@ def test_fresh_shapes_follow_the_seed():
     assert all(case.size >= LARGE for case in suites.fresh(1))
 
 
-def test_names_tell_the_cases_apart():
-    assert len({case.name for case in suites.full()}) == len(suites.full())
+@pytest.mark.parametrize("suite", [suites.full, suites.gpu])
+def test_names_tell_the_cases_apart(suite):
+    assert len({case.name for case in suite()}) == len(suite())

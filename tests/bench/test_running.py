@@ -9,7 +9,7 @@ import pytest
 
 from opslab.bench import command, runner, timing
 from opslab.bench.cases import Case
-from opslab.bench.results import Results
+from opslab.bench.results import Results, Row
 from opslab.bench.worker import Measurement
 from tests.bench import faulty_library as faulty
 
@@ -66,13 +66,30 @@ def test_a_run_prints_saves_draws_and_loads(tmp_path, capsys):
     assert [row.case.op for row in Results.load(saved).rows] == ["view"]
 
 
+def test_a_run_that_is_cut_off_has_saved_its_rows(tmp_path, monkeypatch):
+    def run_cases(cases, peers):
+        yield Row(cases[0], Measurement("ok", seconds=1.0), {})
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr(command, "run_cases", run_cases)
+    with pytest.raises(KeyboardInterrupt):
+        bench("^take", "--json", tmp_path / "run.json")
+    assert [row.case.op for row in Results.load(tmp_path / "run.json").rows] == ["take"]
+
+
+def test_a_missing_gpu_is_named(monkeypatch, capsys):
+    monkeypatch.setattr("opslab.backends.cuda.driver.missing", lambda: ["no driver"])
+    assert bench("--device", "cuda") == 2
+    assert "the GPU is not available\n  no driver" in capsys.readouterr().err
+
+
 @pytest.mark.slow
 def test_every_peer_and_the_bridge_run_in_their_own_processes():
-    for peer in runner.PEERS:
+    for peer in runner.PEERS["cpu"]:
         pytest.importorskip(peer, reason=f"{peer} is not installed")
     pool = Case("max_pool", (2, 3, 9, 8), kernel=2, interface="bridge", backward=True)
     step = Case("step", (8, 1, 28, 28), interface="bridge", backward=True)
-    pooled, stepped = runner.run_cases([pool, step], list(runner.PEERS))
+    pooled, stepped = runner.run_cases([pool, step], list(runner.PEERS["cpu"]))
     assert {outcome.status for outcome in (pooled.opslab, *pooled.peers.values())} == {"ok"}
     assert (stepped.opslab.status, stepped.fastest_peer) == ("ok", "torch")
 
@@ -84,7 +101,11 @@ def test_every_pattern_must_match(capsys):
 
 @pytest.mark.parametrize(
     ("words", "message"),
-    [(["softmax"], "no case matches"), (["--load", __file__], "cannot read")],
+    [
+        (["softmax"], "no case matches"),
+        (["--load", __file__], "cannot read"),
+        (["--device", "cuda", "--peers", "numpy"], "not installed for cuda: numpy"),
+    ],
 )
 def test_a_run_with_nothing_to_do_is_refused(words, message, capsys):
     assert bench(*words) == 2

@@ -2,7 +2,7 @@
 
     python tests/gpu/check.py [RESULTS.json] [--steps NAME ...]
 
-Under on_host.sh it is a rehearsal, with no sanitizer and a tiny benchmark whose times mean nothing.
+Under on_host.sh it is a rehearsal, with no sanitizer, and only the benchmark's smallest cases.
 It imports only the standard library, because its first steps install and build the rest.
 """
 
@@ -26,7 +26,7 @@ PYTHON = sys.executable
 # In order of what a short run should bring home, with the seconds that each may take.
 STEPS = {
     "smoke": 40,
-    "benchmark": 150,
+    "benchmark": 220,
     "compile": 40,
     "operators": 70,
     "runtime": 70,
@@ -111,10 +111,11 @@ def commands(run):
     if (workers := min(os.cpu_count() // 2, 4)) > 1 and runs("import xdist"):
         pytest += ["-p", "xdist.plugin", "-n", str(workers)]
     workload = [PYTHON, "-m", "tests.gpu.workload"]
-    benchmark = [PYTHON, "-m", "opslab.bench.gpu", "--json", run.beside("benchmark.json")]
+    benchmark = [PYTHON, "-m", "opslab", "bench", "--device", "cuda"]
+    benchmark += ["--json", run.beside("benchmark.json")]
     steps = {
         "smoke": [*workload, "--smoke"],
-        "benchmark": benchmark + ["--batch", "1"] * ON_HOST,
+        "benchmark": benchmark + [" (1000|1x10x10x10|10x100) "] * ON_HOST,
         "compile": [PYTHON, "-m", "tests.gpu.precompile"],
         "operators": [*pytest, "tests/ops", "--backend", "cuda"],
         # On a GPU, the compile step has already put every file through the real nvcc.

@@ -25,5 +25,3 @@ from opslab.backends.cpu.pooling import (
     pseudorandom_windows,
 )
 from opslab.backends.cpu.scatter import put, put_backward, take
-
-short_masks = True

@@ -25,7 +25,6 @@ from opslab.backends.protocol import Shape
 class CudaBackend(Device):
     """Implements `opslab.backends.protocol.Backend` for one call. Its results are GPUArrays."""
 
-    short_masks = True
     asarray = exchange.asarray
     as_output = exchange.as_output
     export = gpuarrays.export

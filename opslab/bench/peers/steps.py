@@ -19,7 +19,7 @@ def training_step(case: Case, rrelu: Callable, pool: Callable) -> Callable[[Tens
         layers += [nn.Conv2d(channels, width, 3, padding=1), rrelu()]
         layers += [pool(kernel_size=2, output_size=side)]
         channels = width
-    model = nn.Sequential(*layers, nn.Flatten(), nn.Linear(channels * side**2, 10))
+    model = nn.Sequential(*layers, nn.Flatten(), nn.Linear(channels * side**2, 10)).to(case.device)
     optimizer = torch.optim.SGD(model.parameters(), lr=0.01)
     fill_gradients = partial(_GRADIENTS[case.op], model)
 
@@ -33,7 +33,7 @@ def training_step(case: Case, rrelu: Callable, pool: Callable) -> Callable[[Tens
 
 
 def _loss(logits: Tensor) -> Tensor:
-    labels = torch.zeros(len(logits), dtype=torch.int64)  # one class, so the loss falls at once
+    labels = logits.new_zeros(len(logits), dtype=torch.int64)  # one class: the loss falls at once
     return nn.functional.cross_entropy(logits, labels, label_smoothing=0.1)
 
 

@@ -14,7 +14,7 @@ __all__ = ["FORMS", "bind", "to_numpy"]
 
 
 def _forms(case: Case, data: Data) -> Forms:
-    function, index = getattr(opslab.torch, case.operator), from_numpy(data.index)
+    function, index = getattr(opslab.torch, case.operator), from_numpy(case, data.index)
     if case.op == "put":
         return {case.op: lambda arr, values: function(arr, index, values, case.axis, case.reduce)}
     if case.op == "take":

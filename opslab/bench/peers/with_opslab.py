@@ -1,5 +1,6 @@
 """opslab's functions and layers, with `vjp` for the gradients."""
 
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -10,7 +11,9 @@ from opslab.bench.cases import Case
 from opslab.bench.data import Data
 from opslab.bench.peers import Call, Forms
 
-to_numpy = np.asarray
+
+def to_numpy(result: Any) -> np.ndarray:
+    return result if isinstance(result, np.ndarray) else result.get()
 
 
 def arguments(case: Case, data: Data) -> tuple[list[Any], dict[str, Any]]:
@@ -32,6 +35,9 @@ def arguments(case: Case, data: Data) -> tuple[list[Any], dict[str, Any]]:
 
 
 def bind(form: Any, case: Case, data: Data) -> Call:
+    if case.device == "cuda":
+        grad, index, *moved = map(opslab.cuda.to_gpu, (data.grad, data.index, *data.args))
+        data = replace(data, args=tuple(moved), grad=grad, index=index)
     args, options = arguments(case, data)
     if case.interface == "layer":
         options = {}  # the layer was built with them

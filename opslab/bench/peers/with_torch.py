@@ -14,10 +14,10 @@ from opslab.bench.peers import Call, Forms, converted_taps, indexes_slices, pool
 from opslab.bench.peers.steps import training_step
 
 
-def from_numpy(array: np.ndarray) -> Tensor:
+def from_numpy(case: Case, array: np.ndarray) -> Tensor:
     if array.dtype == ml_dtypes.bfloat16:
-        return torch.as_tensor(array.view(np.int16)).view(torch.bfloat16)
-    return torch.as_tensor(array)
+        return from_numpy(case, array.view(np.int16)).view(torch.bfloat16)
+    return torch.as_tensor(array, device=case.device)
 
 
 def to_numpy(tensor: Tensor) -> np.ndarray:
@@ -27,11 +27,11 @@ def to_numpy(tensor: Tensor) -> np.ndarray:
 
 
 def bind(form: Any, case: Case, data: Data) -> Call:
-    args = [from_numpy(array) for array in data.args]
+    args = [from_numpy(case, array) for array in data.args]
     if not case.backward or case.family == "step":
         return partial(form, *args)
     args = [tensor.requires_grad_() for tensor in args]
-    grad = from_numpy(data.grad)
+    grad = from_numpy(case, data.grad)
 
     def with_gradients() -> tuple[Tensor, ...]:
         out = form(*args)
@@ -60,7 +60,7 @@ def _pooling(case: Case, data: Data) -> Forms:
 
     rank = len(case.pooled_axes)
     if case.op == "avg_pool" or case.kernel is None or case.dtype == "uint8" or rank == 1:
-        taps = converted_taps(data, from_numpy)
+        taps = converted_taps(data, partial(from_numpy, case))
         return {"take and combine": partial(pool_by_gathering, case, take, torch.maximum, taps)}
 
     channels = case.shape[-1 if case.layout == "channels-last" else 1]
@@ -70,7 +70,7 @@ def _pooling(case: Case, data: Data) -> Forms:
         getattr(nn.functional, case.operator),
         kernel_size=case.kernel,
         output_size=case.output_size,
-        _random_samples=from_numpy(u.astype(case.dtype, order="C")),
+        _random_samples=from_numpy(case, u.astype(case.dtype, order="C")),
     )
     if case.layout == "channels-last":
         return {case.operator: lambda x: pool(x.movedim(-1, 1)).movedim(1, -1)}
@@ -78,13 +78,14 @@ def _pooling(case: Case, data: Data) -> Forms:
 
 
 def _unpool(case: Case, data: Data) -> Forms:
-    mask = from_numpy(data.index)  # nn.functional would refuse a size that no stride gives
+    mask = from_numpy(case, data.index)  # nn.functional would refuse a size that no stride gives
     return {"max_unpool2d": lambda y: torch.ops.aten.max_unpool2d(y, mask, case.shape[2:])}
 
 
 def _scatter(case: Case, data: Data) -> Forms:
     axis, reduce = case.axis, {"mul": "prod"}.get(case.reduce, case.reduce)
-    index, line = from_numpy(data.index).expand(case.shape), from_numpy(data.index).ravel()
+    given = from_numpy(case, data.index)
+    index, line = given.expand(case.shape), given.ravel()
     forms: Forms
     if case.op == "take":
         forms = {
