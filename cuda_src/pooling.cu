@@ -7,7 +7,7 @@ extern "C" __global__ void max_pool(T* __restrict__ out, void* __restrict__ mask
                                     Volume input, Volume output) {
     for (Index number = first_thread(); number < output.tasks; number += thread_count()) {
         Task task = output.task(number);
-        for_each_plane(task, output.box(table, task), [&](Index plane, auto window) {
+        for_each_plane(task, output, table, [&](Index plane, auto window) {
             Index winner = input.pixel(window.start[0], window.start[1], window.start[2]);
             Wide best = x[input.at(plane, winner, task.channel)];
             for_each_in(window, [&](Index d, Index h, Index w) {
@@ -43,7 +43,7 @@ extern "C" __global__ void avg_pool(Mean* __restrict__ out, const T* __restrict_
                                     const int64* __restrict__ table, Volume input, Volume output) {
     for (Index number = first_thread(); number < output.tasks; number += thread_count()) {
         Task task = output.task(number);
-        for_each_plane(task, output.box(table, task), [&](Index plane, auto window) {
+        for_each_plane(task, output, table, [&](Index plane, auto window) {
             auto value = [&](Index d, Index h, Index w) {
                 return Wide(x[input.at(plane, input.pixel(d, h, w), task.channel)]);
             };

@@ -10,7 +10,7 @@ __device__ void gather_shares(T* out, const int64* covers, const int64* list, co
                               Share share) {
     for (Index number = first_thread(); number < input.tasks; number += thread_count()) {
         Task task = input.task(number);
-        for_each_plane(task, input.box(covers, task), [&](Index plane, auto cover) {
+        for_each_plane(task, input, covers, [&](Index plane, auto cover) {
             auto term = [&](Index d, Index h, Index w) {
                 if (!RANK && list) d = list[d], h = list[h], w = list[w];
                 return share(plane, task, d, h, w);
@@ -42,8 +42,8 @@ extern "C" __global__ void avg_pool_backward(T* __restrict__ out, const T* __res
                                              const int64* __restrict__ list,
                                              Volume input, Volume output) {
     gather_shares(out, covers, list, input, [&](Index plane, Task task, Index d, Index h, Index w) {
-        Box window = output.box(table, Task{task.plane, task.last_plane, {d, h, w}});
-        Wide weight = Wide(1) / window.size();  // found once for all the planes of a task
+        Box window = output.box(table, plane, {d, h, w});
+        Wide weight = Wide(1) / window.size();  // found once for planes that share a table row
         return weight * Wide(grad[output.at(plane, output.pixel(d, h, w), task.channel)]);
     });
 }

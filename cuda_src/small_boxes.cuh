@@ -4,6 +4,10 @@
 #pragma once
 #include "windows.cuh"
 
+#ifndef LONGEST
+#define LONGEST 0  // or the longest side of any box, if the host knows it and it is at most 3
+#endif
+
 // A box that is at most SIDE long on every axis.
 template <int SIDE>
 struct SmallBox : Box {
@@ -42,19 +46,35 @@ __device__ Sum sum_over(const SmallBox<SIDE>& box, Sum sum, Term term) {
     return sum;
 }
 
-// Call work(plane, box) for each plane of a task, with the smallest kind of box that holds it.
-// A warp chooses together, or it would run one kind after the other.
+// Call work(box), with the smallest kind of box that holds it. A warp chooses together, or it
+// would run one kind after the other.
 template <int SIDE = 1, class Work>
-__device__ void for_each_plane(const Task& task, const Box& box, Work work) {
-    auto work_with = [&](auto box) {
-#pragma unroll 1
-        for (Index plane = task.plane; plane < task.last_plane; ++plane) work(plane, box);
-    };
-    if constexpr (RANK && SIDE <= 3) {
+__device__ void with_smallest(const Box& box, Work work) {
+    if constexpr (LONGEST) {
+        work(SmallBox<LONGEST>{box});
+    } else if constexpr (RANK && SIDE <= 3) {
         bool fits = box.length(0) <= SIDE && box.length(1) <= SIDE && box.length(2) <= SIDE;
-        if (__all_sync(__activemask(), fits)) work_with(SmallBox<SIDE>{box});
-        else for_each_plane<SIDE + 1>(task, box, work);
+        if (__all_sync(__activemask(), fits)) work(SmallBox<SIDE>{box});
+        else with_smallest<SIDE + 1>(box, work);
     } else {
-        work_with(box);
+        work(box);
+    }
+}
+
+// Call work(plane, box) for each plane of a task, with the box that the table gives its pixel.
+template <class Work>
+__device__ void for_each_plane(const Task& task, const Volume& volume, const int64* table,
+                               Work work) {
+    auto planes = [&](auto visit) {
+#pragma unroll 1
+        for (Index plane = task.plane; plane < task.last_plane; ++plane) visit(plane);
+    };
+    if constexpr (ONE_ROW) {  // then one look-up serves them all
+        with_smallest(volume.box(table, 0, task.pixel),
+                      [&](auto box) { planes([&](Index plane) { work(plane, box); }); });
+    } else {
+        planes([&](Index plane) {
+            with_smallest(volume.box(table, plane, task.pixel), [&](auto box) { work(plane, box); });
+        });
     }
 }

@@ -7,6 +7,7 @@
 #ifndef RANK
 #define RANK 0
 #define ONE_CHANNEL false
+#define ONE_ROW false  // of the table: all planes have the same windows
 #endif
 
 __device__ inline Index smaller(Index a, Index b) { return a < b ? a : b; }
@@ -27,8 +28,7 @@ struct Task {
 
 // The array that the threads are spread over: the output forward, and the input backward.
 struct Volume {
-    Size planes, planes_per_task;  // planes that share their windows share the look-up, too
-    Size tasks, rank;
+    Size planes, planes_per_task, tasks, rank;
     // A row of a table holds a start for each coordinate of each axis in turn, and then the stops.
     Size table_stride;             // from one plane's row to the next; 0 if they share one
     Size table_width, first_column[3];
@@ -49,13 +49,13 @@ struct Volume {
         return task;
     }
 
-    // The ranges that a table gives to the coordinates of a task's pixel.
-    __device__ Box box(const int64* table, const Task& task) const {
+    // The ranges that a table gives to the coordinates of a pixel.
+    __device__ Box box(const int64* table, Index plane, const Index (&pixel)[3]) const {
         Box box = {{0, 0, 0}, {1, 1, 1}};
 #pragma unroll
         for (int axis = 0; axis < 3; ++axis) {
             if (axis < first_axis()) continue;
-            Index at = task.plane * table_stride + first_column[axis] + task.pixel[axis];
+            Index at = (ONE_ROW ? 0 : plane * table_stride) + first_column[axis] + pixel[axis];
             box.start[axis] = table[at], box.stop[axis] = table[at + table_width];
         }
         return box;

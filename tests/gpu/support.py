@@ -36,7 +36,10 @@ _DTYPES = {
 MODULES = [(file, dtype) for file in _DTYPES for dtype in sorted(_DTYPES[file], key=str)]
 
 # The builds for large calls, as far as they differ in more than a number.
-_LAYOUT, _PLANES = ("INDEX=int32", "AXES=2"), ("INDEX=int32", "RANK=2", "ONE_CHANNEL=1")
+_LAYOUT, _PLANES = (
+    ("INDEX=int32", "AXES=2"),
+    ("INDEX=int32", "RANK=2", "ONE_CHANNEL=1", "ONE_ROW=1"),
+)
 SPECIALISED = dict.fromkeys(["arrays", "scatter", "scatter_backward", "scatter_sorted"], _LAYOUT)
 SPECIALISED |= {"pooling": _PLANES, "pooling_backward": _PLANES, "windows": ("INDEX=int32",)}
 

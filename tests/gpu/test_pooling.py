@@ -2,9 +2,12 @@
 
 import numpy as np
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 import opslab
 from opslab.backends import CPU, select
+from opslab.backends.cuda.pooling import _longest
 from opslab.backends.protocol import Windows
 from opslab.cuda import to_gpu
 from tests.gpu.support import needs_gpu
@@ -64,6 +67,19 @@ def test_a_specialised_build_gives_the_same_bits(scheme, rows, channels, request
     for found, expected in zip(on_gpu(*scheme, rows=rows, channels=channels), general, strict=True):
         np.testing.assert_array_equal(found, expected)
     assert f"INDEX=int32 RANK={len(scheme[0])}" in launched[-1]
+
+
+@given(st.integers(1, 300), st.integers(0, 600), st.integers(0, 5), st.booleans())
+def test_no_window_or_cover_is_longer_than_its_bound(m, spare, k, overlapping):
+    n, overlapping = m + max(k - 1, 0) + spare, overlapping and not k
+    regions = opslab.pooling_regions(
+        (n,), m, k or None, overlapping=overlapping, planes=(20,), rng=0
+    )
+    starts, stops = regions.starts[0][..., None], regions.stops[0][..., None]
+    inside = (starts <= np.arange(n)) & (np.arange(n) < stops)
+    longest, most = _longest((n,), (m,), (k,), overlapping)
+    assert inside.sum(2).max() <= longest
+    assert inside.sum(1).max() <= most
 
 
 @pytest.mark.parametrize("op", [opslab.fractional_max_pool2d, opslab.fractional_avg_pool2d])

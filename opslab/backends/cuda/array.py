@@ -29,6 +29,7 @@ class DeviceArray:
     """
 
     is_cuda = True
+    longest = 0, 0  # of a table of windows that was made here; see `pooling._longest`
 
     def __init__(
         self,

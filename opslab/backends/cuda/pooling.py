@@ -32,6 +32,23 @@ def pseudorandom_windows(
         volumes = _plan(device.context, table.shape[0], 1, lengths, counts, 1).volumes
         arguments = table, device.upload(u), size, rank, *(0, 0, *kernels)[-3:], overlapping
         device.launch("windows.pseudorandom_windows", FLOAT32, size, *arguments, *volumes)
+        table.longest = _longest(lengths, counts, tuple(kernels), overlapping)
+
+
+@lru_cache(maxsize=256)
+def _longest(lengths: Shape, counts: Shape, kernels: Shape, overlapping: bool) -> tuple[int, int]:
+    """Bound a pseudorandom window's length, and the number of them that cover a coordinate.
+
+    Every step from one start to the next is the floor or the ceiling of the mean step.
+    """
+    bounds = [
+        (k, -(-k // ((n - k) // (m - 1))) if m > 1 else 1)
+        if k
+        else (-(-n // m) + overlapping, 1 + overlapping)
+        for n, m, k in zip(lengths, counts, kernels, strict=True)
+    ]
+    windows, covers = map(max, zip(*bounds, strict=True))
+    return windows, covers
 
 
 def max_pool(
@@ -71,13 +88,21 @@ def _is_wide(mask: DeviceArray | None) -> bool:
 
 def _launch(device: Device, kernel: str, dtype: np.dtype, windows: Windows, *arrays: Any) -> None:
     plan = _plan(device.context, windows.table.shape[0], *windows[1:])
-    device.launch(kernel, dtype, plan.outputs, *arrays, *plan.volumes, macros=plan.macros)
+    macros = plan.macros + _side_macros(windows.table, 0)
+    device.launch(kernel, dtype, plan.outputs, *arrays, *plan.volumes, macros=macros)
 
 
 def _launch_backward(device: Device, kernel: str, windows: Windows, *arrays: Any) -> None:
     plan = _plan(device.context, windows.table.shape[0], *windows[1:])
-    macros = plan.macros if arrays[-1] is None else ()  # only the general kernel reads a list
+    listed = arrays[-1] is not None  # only the general kernel reads a list
+    macros = () if listed else plan.macros + _side_macros(windows.table, 1)
     device.launch(kernel, arrays[0].dtype, plan.inputs, *arrays, *plan.volumes, macros=macros)
+
+
+def _side_macros(table: Any, which: int) -> structs.Macros:
+    """Spare a kernel the choice of a box for each plane, if the table's maker left a bound."""
+    side = table.longest[which] if type(table) is DeviceArray else 0
+    return (f"LONGEST={side}",) if 0 < side <= 3 else ()
 
 
 class _Plan(NamedTuple):
@@ -93,13 +118,13 @@ def _plan(
 ) -> _Plan:
     # A thread takes several planes only if that still leaves enough threads to fill the GPU.
     spare = planes * math.prod(output_size) * channels // (context.max_blocks * BLOCK // 4)
-    per_task = max(1, min(spare, _MOST_PLANES_PER_TASK)) if rows == 1 else 1
+    per_task = max(1, min(spare, _MOST_PLANES_PER_TASK))
     sizes = input_size, output_size
     (inputs, input_volume), (outputs, output_volume) = (
         structs.volume(planes, size, channels, per_task, rows == 1) for size in sizes
     )
     extents = [max(planes * math.prod(size) * channels, 2 * rows * sum(size)) for size in sizes]
-    fixed = f"RANK={len(input_size)}", f"ONE_CHANNEL={int(channels == 1)}"
+    fixed = f"RANK={len(input_size)}", f"ONE_CHANNEL={channels == 1:d}", f"ONE_ROW={rows == 1:d}"
     macros = *structs.index_macros(*extents), *fixed
     return _Plan(inputs, outputs, (input_volume, output_volume), macros)
 
