@@ -19,7 +19,7 @@ from opslab.bench.checking import (
     sample,
 )
 from opslab.bench.data import make_data
-from opslab.bench.peers import with_opslab
+from opslab.bench.peers import as_planes, with_opslab
 
 
 def shrunk(case):
@@ -69,6 +69,10 @@ def by_the_reference(case, data):
         )
         grad = getattr(reference, f"{case.op}_backward")(grad, x, regions)
         return [out, np.moveaxis(grad, last, case.pooled_axes)]
+    if case.op == "unpool":
+        grad, mask, y = (as_planes(case, array) for array in (data.grad, data.index, args[0]))
+        grad = reference.put_along_axis_backward(grad, grad, mask, y, 1)[1]
+        return [out, grad.reshape(args[0].shape)]
     grads = getattr(reference, f"{case.operator}_backward")(
         data.grad, *(args[:1] if case.op == "view" else args)
     )
