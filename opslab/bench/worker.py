@@ -61,7 +61,7 @@ def prepare(library: ModuleType, case: Case, expected: Expected) -> Measurement:
     _prepared.clear()
     data = make_data(case)
     forms = library.FORMS[case.family](case, data) if case.family in library.FORMS else {}
-    tried = [_try_form(library, *named, case, data, expected) for named in forms.items()]
+    tried = [_try_form(library, name, forms[name], case, data, expected) for name in forms]
     lacks = Measurement("lacks", "no such operator"), None
     outcome, call = min(tried, key=lambda pair: pair[0].seconds or math.inf, default=lacks)
     if call:
