@@ -97,8 +97,9 @@ def cuda_tensors():
         yield torch
         return
     with pytest.MonkeyPatch.context() as patch:
-        for name, value in {"is_cuda": True, "is_cpu": False, "get_device": lambda _: 0}.items():
-            patch.setattr(torch.Tensor, name, value)
+        patch.setattr(torch.Tensor, "is_cuda", property(lambda _: True))
+        patch.setattr(torch.Tensor, "is_cpu", property(lambda _: False))
+        patch.setattr(torch.Tensor, "get_device", lambda _: 0)
         patch.setattr(torch._C, "_cuda_getCurrentRawStream", lambda device: 0, raising=False)
         patch.setattr(torch.cuda, "is_initialized", lambda: True)
         patch.setattr(tensors, "_place", lambda ordinal: "cpu")

@@ -1,6 +1,7 @@
 """CUDA tensors. Under the host runner, PyTorch's CPU tensors play them."""
 
 import weakref
+from functools import partial
 
 import numpy as np
 import pytest
@@ -60,9 +61,35 @@ def test_per_sample_gradients():
     assert_as_on_the_cpu(outcome, "float64")
 
 
-def test_a_models_draws_are_recorded_and_replayed(torch):
+@pytest.fixture
+def model(torch):
     pool = opslab.torch.FractionalMaxPool2D(output_size=5, kernel_size=2)
-    model = torch.nn.Sequential(opslab.torch.RReLU(), pool)
+    return torch.nn.Sequential(opslab.torch.RReLU(), pool)
+
+
+def test_gradcheck_freezes_a_models_draws(torch, model, launched):
+    assert opslab.gradcheck(model, torch.randn(1, 2, 7, 7, dtype=torch.float64))
+    assert "pooling_backward.max_pool_backward" in launched
+
+
+@pytest.mark.parametrize("wrapper", ["checkpoint", "compile"])
+def test_a_wrapped_model_gives_the_same_bits(torch, model, wrapper):
+    from torch.utils.checkpoint import checkpoint
+
+    def step(function):
+        torch.manual_seed(0)
+        y = function(x)
+        return y, *torch.autograd.grad(y.square().sum(), x)
+
+    x = torch.randn(2, 3, 8, 8, requires_grad=True)
+    if wrapper == "compile":
+        wrapped = torch.compile(model, backend="aot_eager", fullgraph=True)
+    else:
+        wrapped = partial(checkpoint, model, use_reentrant=False)
+    torch.testing.assert_close(step(wrapped), step(model), rtol=0, atol=0)
+
+
+def test_a_models_draws_are_recorded_and_replayed(torch, model):
     x = torch.randn(2, 3, 8, 8)
     with opslab.record() as draws:
         y = model(x)

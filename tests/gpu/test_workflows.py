@@ -48,14 +48,22 @@ def test_draws_recorded_on_the_gpu_replay_anywhere(per_plane):
         np.testing.assert_array_equal(model(X), y)
 
 
+def recorded(x):
+    with opslab.record() as draws:
+        opslab.fractional_max_pool2d(opslab.rrelu(x, rng=0), 9, per_plane=True, rng=0)
+    return draws
+
+
 @pytest.mark.parametrize(
     "draw",
     [
         lambda viz, x: viz.pooling_regions(x, 9, rng=0, plane=1),
         lambda viz, x: viz.rrelu_noise(x, rng=0, plane=1),
         lambda viz, x: viz.strides(x[0].T),
+        lambda viz, x: viz.draws(recorded(x)),
+        lambda viz, x: viz.pooling_warp(x[0], recorded(x)),
     ],
-    ids=["pooling_regions", "rrelu_noise", "strides"],
+    ids=["pooling_regions", "rrelu_noise", "strides", "draws", "pooling_warp"],
 )
 def test_a_figure_of_a_gpu_array_is_that_of_its_copy(draw):
     def pixels(x):

@@ -38,7 +38,8 @@ def download(device: Device, x: DeviceArray) -> np.ndarray:
 def copy(device: Device, out: DeviceArray, x: DeviceArray) -> None:
     if not out.size:
         return
-    if out.dtype == x.dtype and out.shape == x.shape and out.contiguous and x.contiguous:
+    flat = out.shape == x.shape and out.contiguous and x.contiguous
+    if out.dtype == x.dtype and flat:
         device.queue(driver.pycuda().memcpy_dtod_async, out.pointer, x.pointer, out.nbytes)
     elif out.dtype == x.dtype:
         _copy_bytes(device, out, x)
@@ -49,8 +50,9 @@ def copy(device: Device, out: DeviceArray, x: DeviceArray) -> None:
         copy(device, staged, x)
         copy(device, out, staged)
     else:
-        axes = [(n, to // out.itemsize, fro // x.itemsize) for n, to, fro in _axes(out, x)]
-        layout, macros = structs.layout(*axes)
+        axes = [(out.size, out.itemsize, x.itemsize)] if flat else _axes(out, x)
+        in_items = [(n, to // out.itemsize, fro // x.itemsize) for n, to, fro in axes]
+        layout, macros = structs.layout(*in_items)
         arguments = out, x, _SOURCES.index(x.dtype), layout
         device.launch("arrays.convert", out.dtype, out.size, *arguments, macros=macros)
 
