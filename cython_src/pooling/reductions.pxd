@@ -111,7 +111,9 @@ cdef inline Pooled max_of_lanes(const element* x, Job* job, Row row, Taps taps) 
     return best
 
 
-cdef inline doubles column_sums(const element* x, Job* job, Row row, const void* end) noexcept nogil:
+cdef inline doubles column_sums(
+    const element* x, Job* job, Row row, const void* end
+) noexcept nogil:
     cdef doubles sums = load_doubles(x, end)
     cdef Py_ssize_t d, h
     for h in range(1, row.height):

@@ -37,17 +37,8 @@ def put_along_axis(
               \mathrm{indices}_{ip} = j)
 
     A cell's *members* are its old value (with ``include_self``) and then what it got, in C order.
-    A cell that gets nothing keeps its value and passes its gradient :math:`g` on.
-
-    ========== ====================================== ============================================
-    reduce     Result                                 Gradient of a member
-    ========== ====================================== ============================================
-    assign     the last member                        g for the last, 0 for the rest
-    add        the sum                                g
-    mul        the product                            g times the conjugate product of the others
-    mean       sum / count; for integers, its floor   g / count
-    amin, amax the extreme; NaN wins                  g, shared equally by those that attain it
-    ========== ====================================== ============================================
+    A cell that gets nothing keeps its value and passes its gradient on. The manual's operator
+    reference has each reduction's gradient.
 
     Parameters
     ----------
@@ -62,7 +53,8 @@ def put_along_axis(
     axis : int or None
         None stands for the one axis of the flattened ``arr``.
     reduce : {"assign", "add", "mul", "mean", "amin", "amax"}
-        ``"sum"`` means ``"add"``; ``"multiply"`` and ``"prod"`` mean ``"mul"``.
+        ``"assign"`` keeps the last member. ``"sum"`` means ``"add"``; ``"multiply"`` and
+        ``"prod"`` mean ``"mul"``. The mean of integers is rounded down, and NaN is an extreme.
     include_self : bool
         Count the old value of a cell that gets something as a member.
     broadcast : bool

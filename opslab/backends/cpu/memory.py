@@ -58,7 +58,8 @@ def release_memory() -> None:
 def _block_of(size: int) -> np.ndarray:
     newest_first = list(reversed(_kept.copy().items()))  # the newest may still be in cache
     for key, (watch, block) in newest_first:
-        if size <= block.size <= size + size // 8 and watch() is None and _kept.pop(key, None):
+        free = size <= block.size <= size + size // 8 and watch() is None
+        if free and _kept.pop(key, None) is not None:  # or another thread was quicker
             return block
     total = size + _CACHE_LINE
     for count, (key, (_, block)) in enumerate(newest_first, 2):

@@ -164,11 +164,11 @@ def approach(functions: Mapping[str, Function], exact: Function, y: float) -> Ax
     y = float(np.float32(y))
     zero = -np.log(np.cos(y))
     z = np.unique((zero + np.geomspace(1e-8, 1, 600) + 1j * y).astype(np.complex64))
-    right = exact(z.astype(np.complex128)).real
+    right = np.real(exact(z.astype(np.complex128)))
     ax = st.panel(None, (7.0, 3.4))
     styles = [(st.tint(st.WRONG, 0.6), "x", 5), (st.OUTPUT, "o", 2.5)]
     for (name, function), (color, marker, size) in zip(functions.items(), styles, strict=False):
-        error = abs(function(z).real / right - 1)
+        error = abs(np.real(function(z)) / right - 1)
         ax.loglog(abs(z.real.astype(float) - zero), error, marker, c=color, ms=size, label=name)
     ax.invert_xaxis()
     ax.set_ylim(1e-9, 10)
