@@ -1,6 +1,6 @@
 """Teach HIPS/autograd's traced arrays what ordinary NumPy code expects of an array.
 
-This adds rules and methods, and mends those that forget a broadcast. No right result changes.
+This adds rules and methods, and mends those that forget a broadcast or divide by zero.
 """
 
 import contextlib
@@ -17,6 +17,7 @@ from autograd.numpy.numpy_boxes import ArrayBox
 from autograd.numpy.numpy_vjps import pad_vjp, unbroadcast_f
 from autograd.numpy.numpy_vspaces import ArrayVSpace
 from autograd.tracer import trace_stack
+from numpy.lib.array_utils import normalize_axis_index, normalize_axis_tuple
 
 from opslab._dtypes import bfloat16
 
@@ -29,11 +30,35 @@ def new_level() -> int:
     return next(_levels)
 
 
+def _prod(x: Any, axis: Any = None, keepdims: bool = False) -> Any:
+    """Multiply in pairs. autograd's rule divides the product by each factor, which may be 0."""
+    for at in normalize_axis_tuple(range(x.ndim) if axis is None else axis, x.ndim):
+        x = anp.moveaxis(x, at, 0)
+        while len(x) != 1:
+            if len(x) % 2 or not len(x):
+                x = anp.concatenate([x, np.ones((1, *x.shape[1:]), x.dtype)])
+            x = x[::2] * x[1::2] if len(x) > 1 else x
+        x = anp.moveaxis(x, 0, at)
+    return anp.sum(x, axis, keepdims=keepdims)
+
+
+def _take(x: Any, indices: Any, axis: int | None = None) -> Any:
+    x, axis = (anp.ravel(x), 0) if axis is None else (x, normalize_axis_index(axis, x.ndim))
+    return x[(*[slice(None)] * axis, np.asarray(indices))]
+
+
+def _take_along_axis(x: Any, indices: Any, axis: int | None = -1) -> Any:
+    return _take(x, np.take_along_axis(np.arange(x.size).reshape(x.shape), indices, axis))
+
+
+_OWN_TWINS = {np.prod: _prod, np.take: _take, np.take_along_axis: _take_along_axis}
+
+
 def _array_function(box: Any, function: Callable[..., Any], _: Any, args: Any, kwargs: Any) -> Any:
     """Send ``np.where(...)`` and its like to their twins in ``autograd.numpy``."""
     module, name = function.__module__, function.__name__
-    twin = None
-    if module in ("numpy", "numpy.linalg", "numpy.fft"):
+    twin = _OWN_TWINS.get(function)
+    if twin is None and module in ("numpy", "numpy.linalg", "numpy.fft"):
         twin = getattr(importlib.import_module(f"autograd.{module}"), name, None)
     # A primitive looks for boxes among its positional arguments, and else calls NumPy again.
     if twin is None or (hasattr(twin, "fun") and ArrayBox not in map(type, args)):
@@ -57,6 +82,7 @@ for _name, _member in {
 }.items():
     if not hasattr(ArrayBox, _name):
         setattr(ArrayBox, _name, _member)
+ArrayBox.prod, ArrayBox.take = _prod, _take
 ArrayBox.register(bfloat16().type)
 ArrayVSpace.register(bfloat16().type)
 defjvp(numpy_wrapper._astype, "same")
@@ -68,13 +94,13 @@ defjvp(anp.flip, "same")
 defvjp(anp.pad, lambda y, x, width, mode="constant", **_: pad_vjp(y, x, width, mode))
 defjvp(anp.pad, lambda t, y, x, width, mode="constant", **_: anp.pad(t, width, mode))
 defvjp(
-    anp.where,
+    anp._original_where,
     None,
     lambda y, chosen, a, b: unbroadcast_f(a, lambda g: anp.where(chosen, g, 0)),
     lambda y, chosen, a, b: unbroadcast_f(b, lambda g: anp.where(chosen, 0, g)),
 )
 defjvp(
-    anp.where,
+    anp._original_where,
     None,
     lambda t, y, chosen, a, b: anp.where(chosen, t, anp.zeros_like(y)),
     lambda t, y, chosen, a, b: anp.where(chosen, anp.zeros_like(y), t),

@@ -24,6 +24,7 @@ from .pooling import (
     max_pool,
     max_pool_backward,
     max_unpool,
+    max_unpool_backward,
 )
 from .regions import (
     Regions,
@@ -67,6 +68,7 @@ __all__ = [
     "max_pool",
     "max_pool_backward",
     "max_unpool",
+    "max_unpool_backward",
     "member_gradients",
     "philox",
     "pooling_regions",

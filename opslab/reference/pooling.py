@@ -151,3 +151,16 @@ def max_unpool(y: ArrayLike, mask: ArrayLike, input_size: Any, *, axes: Any = No
     for cell in np.ndindex(y.shape):
         x[cell[: -len(size)]].flat[mask[cell]] = y[cell]
     return np.moveaxis(x, last, axes)
+
+
+def max_unpool_backward(grad: ArrayLike, y: ArrayLike, mask: ArrayLike, input_size: Any) -> Array:
+    """Return ``y``'s gradient: each value that stayed gets the gradient at its offset.
+
+    >>> max_unpool_backward([1.0, 2.0, 3.0], [9.0, 9.0], [1, 1], 3)
+    array([0., 2.])
+    """
+    y, grad = native(y), native(grad)
+    writers = max_unpool(np.arange(1, y.size + 1).reshape(y.shape), mask, input_size)
+    grad_y = np.zeros(y.shape, y.dtype)
+    grad_y.flat[writers[writers > 0] - 1] = grad[writers > 0]
+    return grad_y

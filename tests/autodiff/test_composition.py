@@ -118,6 +118,31 @@ def test_where_and_pad_have_both_modes():
     assert grad(f)(np.ones(3)).tolist() == [12, 12, 16]
 
 
+@pytest.mark.parametrize("axis", [None, 0, -1, (0, 2)])
+def test_a_product_is_differentiated_at_zeros(axis):
+    x = np.array([2.0, 0, 3, 5, 7, 0, 0, 4, 1, 2, 3, 6]).reshape(2, 2, 3)
+    for keepdims in False, True:
+        y = vjp(lambda x: x.prod(axis, keepdims=keepdims), x)[0]  # noqa: B023
+        np.testing.assert_array_equal(y, x.prod(axis, keepdims=keepdims), strict=True)
+    assert opslab.gradcheck(lambda x: np.prod(x, axis), x + (x == 0) * (axis is None))
+    assert grad(np.prod)(np.array([2.0, 0.0, 3.0])).tolist() == [0, 6, 0]
+    assert vjp(np.prod, np.ones(0))[0] == 1
+
+
+@pytest.mark.parametrize(
+    "f",
+    [
+        lambda x: np.take(x, [[5, 0], [5, -1]]),
+        lambda x: x.take([2, 2, 0], axis=-1),
+        lambda x: np.take_along_axis(x, np.argsort(x, 1)[:, :2], axis=1),
+    ],
+)
+def test_numpy_s_own_takes_are_traced(f):
+    x = np.random.default_rng(0).normal(size=(2, 3))
+    np.testing.assert_array_equal(vjp(f, x)[0], f(x), strict=True)
+    assert opslab.gradcheck(f, x)
+
+
 def test_arguments_may_be_containers_lists_and_constants():
     def f(weights, x, count, unused):
         return np.sum(weights["w"][0] * x + weights["b"]) * count
