@@ -145,7 +145,7 @@ def test_a_tiny_lower_bound_gives_slopes_within_the_bounds(backend, dtype):
 @pytest.mark.parametrize("slopes", [Slopes(0.25, 0.25), Slopes(0.1, 0.3, key=7, offset=5)])
 def test_the_kept_signs_give_the_gradient_that_the_data_gives(dtype, slopes):
     every_16_bits = np.arange(2**16, dtype=f"u{np.dtype(dtype).itemsize}")
-    x = (every_16_bits << 8 * dtype().itemsize - 16).view(dtype)
+    x = (every_16_bits << 8 * np.dtype(dtype).itemsize - 16).view(dtype)
     grad, negative = normal(x.size, dtype), np.empty(x.size, bool)
     y, from_data, from_signs = x.copy(), np.empty_like(x), np.empty_like(x)
     cpu.rrelu(y, y, None, None, slopes, None, negative)
