@@ -42,6 +42,22 @@ FORMULA ints choose(ints mask, ints a, ints b) {
 #endif
 }
 
+// Lane by lane, a if a > b, and else b. And whether a mask has any lane set.
+#ifdef __SSE2__
+#define larger_floats(a, b) ((floats)INTRINSIC(max_ps)(a, b))
+#define larger_doubles(a, b) ((doubles)INTRINSIC(max_pd)(a, b))
+#else
+#define larger_floats(a, b) ((floats)choose((a) > (b), (ints)(a), (ints)(b)))
+#define larger_doubles(a, b) ((doubles)choose((ints)((a) > (b)), (ints)(a), (ints)(b)))
+#endif
+#if defined(__AVX512F__)
+#define any_lane(mask) (_mm512_movepi32_mask((vector)(mask)) != 0)
+#elif defined(__SSE2__)
+#define any_lane(mask) (INTRINSIC(movemask_epi8)((vector)(mask)) != 0)
+#else
+#define any_lane(mask) ((((longs)(mask))[0] | ((longs)(mask))[1]) != 0)
+#endif
+
 // Fill the lanes with consecutive words of this size. Short ones are padded with zeros.
 FORMULA ints load_words(const void *x, int size) {
     ints words;

@@ -16,6 +16,9 @@ cdef extern from "lanes.h" nogil:
     ints lane_numbers()
     ints shuffle(ints a, ints order)
     ints choose(ints mask, ints a, ints b)
+    floats larger_floats(floats a, floats b)
+    doubles larger_doubles(doubles a, doubles b)
+    bint any_lane(ints mask)
     ints load_words(const void* x, int size)
     void store_words(void* out, ints a, int width, int size, long count)
     ints as_longs(ints a)
@@ -61,20 +64,49 @@ cdef inline void store(element* out, ints words, Py_ssize_t count) noexcept nogi
     store_words(out, words, max(4, sizeof(element)), sizeof(element), count)
 
 
-cdef inline ints stays(ints best, ints value, const element* _like) noexcept nogil:
-    """Mark the lanes where `value` does not take over, in the order of elements.pxd."""
+cdef inline ints beats(ints value, ints best, const element* _like) noexcept nogil:
+    """Mark the lanes where value > best. Neither may be NaN, here or in `larger`."""
     if element is double:
-        return <ints>(<doubles>best != <doubles>best) | <ints>(<doubles>value <= <doubles>best)
-    elif element is float or element is bfloat16:
-        return <ints>(<floats>best != <floats>best) | <ints>(<floats>value <= <floats>best)
-    elif element is float16:  # its NaNs begin lower than float32's
-        return is_half_nan(best) | (~is_half_nan(value) & <ints>(<floats>value <= <floats>best))
+        return <ints>(<doubles>value > <doubles>best)
+    elif element is uint8_t or element is int32_t:
+        return exceeds(value, best)
     else:
-        return ~exceeds(value, best)
+        return <ints>(<floats>value > <floats>best)
 
 
-cdef inline ints is_half_nan(ints a) noexcept nogil:
-    return exceeds(a & all_ints(0x7FFFFFFF), all_ints(0x7C000000))
+cdef inline ints larger(ints value, ints best, const element* like) noexcept nogil:
+    if element is double:
+        return <ints>larger_doubles(<doubles>value, <doubles>best)
+    elif element is uint8_t or element is int32_t:
+        return choose(beats(value, best, like), value, best)
+    else:
+        return <ints>larger_floats(<floats>value, <floats>best)
+
+
+cdef inline ints is_nan(ints a, const element* _like) noexcept nogil:
+    if element is double:
+        return <ints>(<doubles>a != <doubles>a)
+    elif element is float16:  # its NaNs begin lower than float32's
+        return exceeds(a & all_ints(0x7FFFFFFF), all_ints(0x7C000000))
+    elif element is float or element is bfloat16:
+        return <ints>(<floats>a != <floats>a)
+    else:
+        return all_ints(0)
+
+
+cdef inline ints keeping_nan(ints a, ints b, const element* like) noexcept nogil:
+    """Return NaN wherever either is NaN. A sum does that in one step."""
+    if element is double:
+        return <ints>(<doubles>a + <doubles>b)
+    elif element is float16:
+        return a | is_nan(b, like)
+    else:
+        return <ints>(<floats>a + <floats>b)
+
+
+cdef inline ints takes_over(ints value, ints best, const element* like) noexcept nogil:
+    """As `beats`, in the order of elements.pxd, where the first NaN wins."""
+    return (beats(value, best, like) | is_nan(value, like)) & ~is_nan(best, like)
 
 
 cdef inline doubles load_doubles(const element* x, const void* end) noexcept nogil:

@@ -3,8 +3,9 @@
 # Lane n has the window whose first element is x[n]. A "tap" is one column of every lane's window,
 # so on each line it is a plain load, one pixel further on than the last.
 from lanes cimport (
-    INTS, all_doubles, all_ints, as_longs, choose, doubles, element, exceeds, floats, ints, load,
-    load_doubles, shuffle, stays, store, store_means, store_words,
+    INTS, all_doubles, all_ints, any_lane, as_longs, beats, choose, doubles, element, exceeds,
+    floats, ints, is_nan, keeping_nan, larger, load, load_doubles, shuffle, store, store_means,
+    store_words, takes_over, unlikely,
 )
 from rows cimport Row
 from sizes cimport prefetch
@@ -12,7 +13,7 @@ from windows cimport Grid
 
 cdef enum:
     ANY = 0  # side of a window
-    AHEAD = 2048  # bytes
+    AHEAD = 4096  # bytes
 
 cdef enum Reduction:  # always passed as a constant, so that each gets loops of its own
     MAX, MAX_AND_PLACE, MEAN, SUM
@@ -74,40 +75,62 @@ cdef inline Pooled either(ints mask, Pooled a, Pooled b) noexcept nogil:
 
 
 cdef inline Pooled merge(
-    Pooled best, Pooled later, Py_ssize_t pixels, const element* like
+    Pooled best, Pooled later, Py_ssize_t pixels, bint nans, const element* like
 ) noexcept nogil:
     """Take in the maxima of a part of the windows that begins so many pixels later."""
     later.places += all_ints(pixels)
-    return either(stays(best.values, later.values, like), best, later)
+    if nans:
+        return either(takes_over(later.values, best.values, like), later, best)
+    return Pooled(larger(later.values, best.values, like),
+                  choose(beats(later.values, best.values, like), later.places, best.places))
 
 
-cdef inline Pooled max_of_line(const element* x, Job* job, Taps taps) noexcept nogil:
-    cdef Pooled tapped, best = Pooled(load(x, taps.end), all_ints(0))
+cdef inline Pooled max_of_line(
+    const element* x, Job* job, Taps taps, bint nans, ints* seen
+) noexcept nogil:
+    cdef ints tapped, first = load(x, taps.end)
+    cdef Pooled best = Pooled(first, all_ints(0))
     cdef Py_ssize_t tap
-    cdef ints outside
     prefetch(<const char*>x + AHEAD)
     for tap in range(1, taps.count):
-        tapped = Pooled(load(x + tap * job.grid.channels, taps.end), all_ints(tap))
-        outside = exceeds(all_ints(tap + 1), taps.widths)
-        best = either(outside | stays(best.values, tapped.values, x), best, tapped)
+        tapped = load(x + tap * job.grid.channels, taps.end)
+        tapped = choose(exceeds(taps.widths, all_ints(tap)), tapped, first)  # it cannot win twice
+        best = merge(best, Pooled(tapped, all_ints(0)), tap, nans, x)
+        seen[0] = keeping_nan(seen[0], tapped, x)
+    seen[0] = keeping_nan(seen[0], first, x)
     return best
 
 
-cdef inline Pooled max_of_slice(const element* x, Job* job, Row row, Taps taps) noexcept nogil:
-    cdef Pooled best = max_of_line(x, job, taps)
-    cdef Py_ssize_t h
-    for h in range(1, row.height):
-        best = merge(
-            best, max_of_line(x + h * job.line_size, job, taps), h * job.grid.width.inputs, x)
+cdef inline Pooled max_of_slice(
+    const element* x, Job* job, Row row, Taps taps, bint nans, ints* seen
+) noexcept nogil:
+    cdef Pooled later, best = max_of_line(x, job, taps, nans, seen)
+    cdef Py_ssize_t h, line
+    for line in range(1, row.height if taps.end else taps.count):
+        h = min(line, row.height - 1)
+        later = max_of_line(x + h * job.line_size, job, taps, nans, seen)
+        best = merge(best, later, h * job.grid.width.inputs, nans, x)
+    return best
+
+
+cdef inline Pooled max_of_box(
+    const element* x, Job* job, Row row, Taps taps, bint nans, ints* seen
+) noexcept nogil:
+    """Visit the windows in C order, so that the first wins a tie."""
+    cdef Pooled later, best = max_of_slice(x, job, row, taps, nans, seen)
+    cdef Py_ssize_t d, pixels = job.grid.height.inputs * job.grid.width.inputs
+    for d in range(1, row.depth):
+        later = max_of_slice(x + d * job.slice_size, job, row, taps, nans, seen)
+        best = merge(best, later, d * pixels, nans, x)
     return best
 
 
 cdef inline Pooled max_of_lanes(const element* x, Job* job, Row row, Taps taps) noexcept nogil:
-    """Visit the windows in C order, so that the first wins a tie."""
-    cdef Pooled best = max_of_slice(x, job, row, taps)
-    cdef Py_ssize_t d, pixels = job.grid.height.inputs * job.grid.width.inputs
-    for d in range(1, row.depth):
-        best = merge(best, max_of_slice(x + d * job.slice_size, job, row, taps), d * pixels, x)
+    """Comparing is twice as quick if it need not heed NaN, so hope that there is none."""
+    cdef ints seen = all_ints(0)
+    cdef Pooled best = max_of_box(x, job, row, taps, False, &seen)
+    if unlikely(any_lane(is_nan(seen, x))):
+        best = max_of_box(x, job, row, taps, True, &seen)
     return best
 
 

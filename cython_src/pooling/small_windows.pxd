@@ -118,8 +118,9 @@ cdef inline void finish_strip(Strip* strip, Job* job, Py_ssize_t lanes) noexcept
 
 cdef inline void pool_groups(
     const element* x, Job* job, Row row, const Group* group, const Group* end,
-    Py_ssize_t room, Py_ssize_t side, Reduction reduction,
+    Py_ssize_t room, Py_ssize_t side, bint flat, Reduction reduction,
 ) noexcept nogil:
+    """`flat` promises that all the windows have the row's height, and are one slice deep."""
     cdef const element* line = x + start_of(job, row)
     cdef Py_ssize_t at = row.number * job.grid.width.outputs * job.grid.channels
     cdef Py_ssize_t lanes = lanes_for(reduction, x)
@@ -128,7 +129,8 @@ cdef inline void pool_groups(
     cdef Pooled pooled
     cdef Taps taps
     while group < end:
-        own.depth, own.height = row.depth * group.depth, row.height * group.height  # see split_grid
+        own.depth = 1 if flat else row.depth * group.depth  # see split_grid
+        own.height = row.height if flat else row.height * group.height
         taps = taps_for(side, &own, group.width, group.widths, x + job.size)
         if reduction == SUM:
             pooled = sum_of_lanes(line + group.start, job, own, taps, group.order, True)
@@ -151,6 +153,7 @@ cdef inline void pool_strip(
     cdef Py_ssize_t last, room, side
     cdef const Group* groups = strip.groups
     cdef const Group* quick
+    cdef bint flat = element is float and job.grid.height.starts and not job.grid.depth.starts
     cdef Row row = row_before(&job.grid, rows.start)
     while next_row(&job.grid, &row, rows.stop):
         last = rows.stop - 1 if length(strip.windows) == per_row else row.number
@@ -159,13 +162,17 @@ cdef inline void pool_strip(
         side = max(strip.width, strip.height * row.height)
         if side > 3 or may_overrun(job, row, strip.reach + 3 * channels):
             quick = groups
+        elif side == 3 and flat:
+            pool_groups(x, job, row, groups, quick, room, 3, True, reduction)
         elif side == 3:
-            pool_groups(x, job, row, groups, quick, room, 3, reduction)
+            pool_groups(x, job, row, groups, quick, room, 3, False, reduction)
         elif side == 1 and reduction == SUM:
-            pool_groups(x, job, row, groups, quick, room, 1, reduction)
+            pool_groups(x, job, row, groups, quick, room, 1, False, reduction)
+        elif flat:
+            pool_groups(x, job, row, groups, quick, room, 2, True, reduction)
         else:
-            pool_groups(x, job, row, groups, quick, room, 2, reduction)
-        pool_groups(x, job, row, quick, groups + strip.count, room, ANY, reduction)
+            pool_groups(x, job, row, groups, quick, room, 2, False, reduction)
+        pool_groups(x, job, row, quick, groups + strip.count, room, ANY, False, reduction)
 
 
 cdef inline void pool_small_windows(

@@ -1,7 +1,7 @@
 # Fast path: wide windows that lie far apart. The lanes are columns of one window.
 from lanes cimport (
-    INTS, all_doubles, all_ints, doubles, element, exceeds, ints, lane_numbers, shuffle, stays,
-    store_means,
+    INTS, all_doubles, all_ints, doubles, element, exceeds, ints, lane_numbers, shuffle,
+    store_means, takes_over,
 )
 from reductions cimport (
     MEAN, Job, Pooled, Reduction, Taps, column_sums, either, lanes_for, max_of_lanes, start_of,
@@ -20,8 +20,8 @@ cdef inline bint has_wide_windows(const Grid* grid, Py_ssize_t lanes) noexcept n
 
 cdef inline ints first_to_win(Pooled a, Pooled b, const element* like) noexcept nogil:
     """Mark the lanes that `a` wins. Columns do not come in C order, so a tie goes by place."""
-    return ~stays(b.values, a.values, like) | (
-        stays(a.values, b.values, like) & exceeds(b.places, a.places))
+    return takes_over(a.values, b.values, like) | (
+        ~takes_over(b.values, a.values, like) & exceeds(b.places, a.places))
 
 
 cdef inline Pooled max_of_columns(
