@@ -44,7 +44,8 @@ class Windows(NamedTuple):
 def on_gpu(x: Any) -> bool:
     """Tell whether ``x`` lives on a GPU."""
     # A tensor's interface is slow to make, and raises if the tensor requires grad.
-    return getattr(x, "is_cuda", False) is True or hasattr(x, "__cuda_array_interface__")
+    is_cuda = getattr(x, "is_cuda", None)
+    return is_cuda if type(is_cuda) is bool else hasattr(x, "__cuda_array_interface__")
 
 
 class Backend(Protocol):

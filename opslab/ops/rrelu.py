@@ -235,10 +235,12 @@ def _gate(
     else:
         slopes = Slopes(lower, upper, sample == "divisor", key, offset)
         run = backend.rrelu if type(key) is int else functools.partial(_by_sample, backend)
-    if v is not None and x.dtype == BOOL:  # signs, which must not be converted
+    ready = x.dtype == dtype and out is None and backend.is_contiguous(x)
+    if ready or (v is not None and x.dtype == BOOL):  # signs must not be converted
         y = backend.empty(x.shape, dtype)
+        v = None if v is None else contiguous(backend, v, dtype)
         given = None if given is None else contiguous(backend, given, dtype, x.shape)
-        run(y, x, contiguous(backend, v, dtype), given, slopes, None)
+        run(y, x, v, given, slopes, noise, negative)
         return backend.export(y)
 
     def kernel(y: Array, x: Array, v: Array | None, given: Array | None) -> None:

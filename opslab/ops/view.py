@@ -106,7 +106,7 @@ VIEW = View()
 def infer_shape(size: int, shape: Any) -> Shape:
     """Check that ``shape`` holds ``size`` elements, and solve for its -1 if it has one."""
     shape = integers(shape, "each length in shape", least=-1)
-    known = math.prod(length for length in shape if length != -1)
+    known = abs(math.prod(shape))
     if not known and math.prod(length for length in shape if length > 0) >= 2**59:
         raise ValueError(f"shape {shape} is too large even for an empty array")
     if -1 not in shape:
@@ -119,7 +119,7 @@ def infer_shape(size: int, shape: Any) -> Shape:
         raise ValueError(f"shape {shape} has -1 beside a 0, which leaves it open; give its length")
     if size % known:
         raise ValueError(f"cannot infer the -1 in shape {shape}: {known} does not divide {size}")
-    return tuple(size // known if length == -1 else length for length in shape)
+    return tuple([size // known if length == -1 else length for length in shape])
 
 
 def view_strides(

@@ -59,6 +59,10 @@ class Call(Function):
         return (tangent, None) if primitive.pair else tangent
 
 
+# `Call.apply` without its look at every setting, which takes as long as a small kernel.
+apply_call = super(Function, Call).apply  # type: ignore[attr-defined]
+
+
 class TransformedCall(Call):
     @staticmethod
     def forward(host: Any, primitive: Primitive, *args: Any) -> Any:  # type: ignore[override]

@@ -18,9 +18,16 @@ from opslab.ops import draws
 from opslab.ops.regions import Regions
 from opslab.ops.scheme import Geometry
 from opslab.torch import _random
-from opslab.torch._autograd import Call, TransformedCall, is_watched, transforms_active
+from opslab.torch._autograd import TransformedCall, apply_call, is_watched, transforms_active
 from opslab.torch._graph import call_op, register, spec_of
-from opslab.torch._memory import TORCH_DTYPES, array, require_tensor, tensor, tensor_copy
+from opslab.torch._memory import (
+    TORCH_DTYPES,
+    array,
+    require_tensor,
+    tensor,
+    tensor_copy,
+    unwrap_if_dead,
+)
 from opslab.torch._stack import in_backward, in_checkpoint, running_module
 
 _PLAIN = (Tensor, torch.nn.Parameter)
@@ -90,9 +97,13 @@ class Tensors:
         return self._bind(primitive, args)
 
     def _bind(self, primitive: Primitive, args: tuple[Any, ...]) -> Any:
-        if not is_watched(args[: primitive.operands]):
+        count = primitive.operands
+        if not is_watched(args[:count]):
             return self.compute(primitive, args)
-        return (TransformedCall if transforms_active() else Call).apply(self, primitive, *args)
+        if transforms_active():
+            return TransformedCall.apply(self, primitive, *args)
+        operands = [unwrap_if_dead(x) if isinstance(x, Tensor) else x for x in args[:count]]
+        return apply_call(self, primitive, *operands, *args[count:])
 
     def _bind_into(self, out: Tensor, primitive: Primitive, args: tuple[Any, ...]) -> Any:
         require_tensor(out, "out")

@@ -13,7 +13,7 @@ from opslab.backends import CPU
 NUMPY_DTYPES: dict[torch.dtype, Any] = {getattr(torch, str(dtype)): dtype for dtype in NUMBERS}
 TORCH_DTYPES = {dtype: torch_dtype for torch_dtype, dtype in NUMPY_DTYPES.items()}
 _BFLOAT16 = bfloat16()
-_unwrap_if_dead = torch._C._functorch.unwrap_if_dead  # a tensor that has outlived its transform
+unwrap_if_dead = torch._C._functorch.unwrap_if_dead  # a tensor that has outlived its transform
 
 
 def require_tensor(value: Any, name: str) -> Tensor:
@@ -52,7 +52,7 @@ def array(x: Tensor) -> Any:
         return x.detach()  # the CUDA back end knows tensors, and follows their current stream
     if x.is_neg() or x.is_conj() or x._is_zerotensor():  # its memory does not hold its values
         x = torch.empty(x.shape, dtype=x.dtype).copy_(x.detach())
-    x, lent = _unwrap_if_dead(x), _Lent()
+    x, lent = unwrap_if_dead(x), _Lent()
     if dtype is _BFLOAT16:
         lent.capsule = to_dlpack(x.view(torch.int16))
         return np.from_dlpack(lent).view(dtype)

@@ -2,16 +2,16 @@
 
 from __future__ import annotations
 
+from typing import Any
+
 import numpy as np
 
-from opslab._dtypes import COMPLEX64, COMPLEX128, FLOAT32, FLOAT64
+from opslab._dtypes import FLOAT32, FLOAT64
 from opslab.backends.cpu.compiled import PLAIN, flat, load
 from opslab.backends.cpu.threads import threads_for
 from opslab.backends.protocol import Slopes
 
 _rrelu, _exp = load("rrelu/plain"), load("exp/plain")
-
-_PARTS: dict[np.dtype, np.dtype] = {COMPLEX64: FLOAT32, COMPLEX128: FLOAT64}
 
 
 def rrelu(
@@ -23,9 +23,18 @@ def rrelu(
     noise: np.ndarray | None,
     negative: np.ndarray | None = None,
 ) -> None:
-    data, signs = (None, flat(x)) if x.itemsize == 1 else (flat(x), None)
-    arrays = flat(out), data, signs, flat(grad), flat(given), flat(noise), flat(negative)
-    _rrelu.rrelu(*arrays, slopes, PLAIN, threads_for(x.size))
+    _rrelu.rrelu(
+        flat(out),
+        None if x.itemsize == 1 else flat(x),
+        x.ravel() if x.itemsize == 1 else None,
+        None if grad is None else flat(grad),
+        None if given is None else flat(given),
+        None if noise is None else flat(noise),
+        None if negative is None else negative.ravel(),
+        slopes,
+        PLAIN,
+        threads_for(x.size),
+    )
 
 
 def exp(
@@ -35,16 +44,18 @@ def exp(
     kept: np.ndarray | None = None,
     grad: np.ndarray | None = None,
 ) -> None:
-    part = _PARTS.get(x.dtype)
-    if part is None:
-        threads = threads_for(x.size)
-        _exp.exp_real(flat(out), flat(x), flat(grad), flat(kept), minus_one, PLAIN, threads)
+    if x.dtype.kind == "c":
+        kernel, plain, work = _exp.exp_complex, _pairs, 4 * x.size
     else:
-        out, z = out.ravel().view(part), x.ravel().view(part)
-        grad = None if grad is None else grad.ravel().view(part)
-        kept = None if kept is None else kept.ravel().view(part)
-        _exp.exp_complex(out, z, grad, kept, minus_one, PLAIN, threads_for(4 * x.size))
+        kernel, plain, work = _exp.exp_real, flat, x.size
+    grad = None if grad is None else plain(grad)
+    kept = None if kept is None else plain(kept)
+    kernel(plain(out), plain(x), grad, kept, minus_one, PLAIN, threads_for(work))
 
 
 def exp_backward(out: np.ndarray, x: np.ndarray, grad: np.ndarray) -> None:
     exp(out, x, False, None, grad)
+
+
+def _pairs(z: Any) -> Any:
+    return z.ravel().view(FLOAT32 if z.itemsize == 8 else FLOAT64)
