@@ -43,7 +43,9 @@ extern "C" __global__ void avg_pool_backward(T* __restrict__ out, const T* __res
                                              Volume input, Volume output) {
     gather_shares(out, covers, list, input, [&](Index plane, Task task, Index d, Index h, Index w) {
         Box window = output.box(table, plane, {d, h, w});
-        Wide weight = Wide(1) / window.size();  // found once for planes that share a table row
-        return weight * Wide(grad[output.at(plane, output.pixel(d, h, w), task.channel)]);
+        Wide g = grad[output.at(plane, output.pixel(d, h, w), task.channel)], size = window.size();
+        // A division costs ten instructions, and one reciprocal can serve all the planes of a task.
+        // It adds a rounding, which double precision is spared.
+        return sizeof(Wide) == 8 ? g / size : g * (1 / size);
     });
 }
