@@ -9,6 +9,7 @@ from __future__ import annotations
 import re
 from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import contextmanager
+from traceback import walk_tb
 from typing import Any
 
 import numpy as np
@@ -35,16 +36,23 @@ _ADVICE = (
 _UNTRACEABLE = re.compile(
     "ArrayBox|array element with a sequence|[JV]{2}P of|dtype object|Gradient of"
 )
+_RULES = {f"autograd.numpy.{name}" for name in ("numpy_vjps", "numpy_jvps", "linalg", "fft")}
+_CALLERS_OF_RULES = {"autograd.core", "opslab.autodiff._twins"}
 
 
 class _OwningNode(VJPNode):
     """A step of the backward pass, with copies of the constants that it may read."""
 
-    __slots__ = ()
+    __slots__ = ("name", "shape")
+
+    def initialize_root(self, value: Any) -> None:
+        super().initialize_root()
+        self.shape = np.shape(value)
 
     def __init__(self, value: Any, f: Any, args: Any, kwargs: Any, *parents: Any) -> None:
         owned = [arg if n in parents[0] else copied(arg) for n, arg in enumerate(args)]
         super().__init__(value, f, tuple(owned), kwargs, *parents)
+        self.name, self.shape = f.__name__, getattr(value, "shape", None)
 
 
 notrace_primitives[_OwningNode] = notrace_primitives[VJPNode]
@@ -57,7 +65,7 @@ def vjp(
     level = new_level()
 
     def boxed(x: Any) -> Any:
-        return new_box(copied(x), level, _OwningNode.new_root()) if _is_float(x) else x
+        return new_box(copied(x), level, _OwningNode.new_root(x)) if _is_float(x) else x
 
     inputs = [tree_map(boxed, _arrays(x)) if n in positions else x for n, x in enumerate(args)]
     with _explained(f):
@@ -93,6 +101,8 @@ def _backward_pass(end: Any, grad: Any) -> dict[Any, Any]:
         if not node.parents:
             roots[node] = grad
         for parent, part in zip(node.parents, node.vjp(grad), strict=False):
+            if parent.shape not in (None, getattr(part, "shape", parent.shape)):
+                raise TypeError(f"the VJP of {node.name} is not written for these shapes")
             pending[parent] = add_outgrads(pending.get(parent), part)
     return roots
 
@@ -305,7 +315,9 @@ def _explained(f: Any) -> Iterator[None]:
     """Turn the many ways in which NumPy and autograd refuse a box into one."""
     try:
         yield
-    except (TypeError, ValueError, AttributeError, NotImplementedError) as error:
-        if _ADVICE in str(error) or not _UNTRACEABLE.search(str(error)):
+    except Exception as error:
+        path = [frame.f_globals.get("__name__") for frame, _ in walk_tb(error.__traceback__)]
+        in_a_rule = path[-1] in _CALLERS_OF_RULES or _RULES.intersection(path)
+        if _ADVICE in str(error) or not (in_a_rule or _UNTRACEABLE.search(str(error))):
             raise
         raise TypeError(f"{name_of(f)} cannot be traced ({error}). {_ADVICE}") from error

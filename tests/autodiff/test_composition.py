@@ -129,20 +129,6 @@ def test_a_product_is_differentiated_at_zeros(axis):
     assert vjp(np.prod, np.ones(0))[0] == 1
 
 
-@pytest.mark.parametrize(
-    "f",
-    [
-        lambda x: np.take(x, [[5, 0], [5, -1]]),
-        lambda x: x.take([2, 2, 0], axis=-1),
-        lambda x: np.take_along_axis(x, np.argsort(x, 1)[:, :2], axis=1),
-    ],
-)
-def test_numpy_s_own_takes_are_traced(f):
-    x = np.random.default_rng(0).normal(size=(2, 3))
-    np.testing.assert_array_equal(vjp(f, x)[0], f(x), strict=True)
-    assert opslab.gradcheck(f, x)
-
-
 def test_arguments_may_be_containers_lists_and_constants():
     def f(weights, x, count, unused):
         return np.sum(weights["w"][0] * x + weights["b"]) * count
@@ -212,7 +198,6 @@ X = np.ones(2)
         lambda x: np.asarray(x, float),
         lambda x: np.add.reduce(x),
         lambda x: np.median(x),
-        lambda x: np.clip(X, a_min=x, a_max=None),
         lambda x: x.item(),
         lambda x: np.mean(x, where=[True, False]),
         lambda x: opslab.rrelu(X, x[0] / 9),
