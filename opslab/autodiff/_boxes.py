@@ -15,7 +15,7 @@ from autograd.numpy import numpy_wrapper
 from autograd.numpy.numpy_boxes import ArrayBox, diff_methods
 from autograd.numpy.numpy_vjps import pad_vjp, unbroadcast_f
 from autograd.numpy.numpy_vspaces import ArrayVSpace
-from autograd.tracer import trace_stack
+from autograd.tracer import getval, trace_stack
 
 from opslab._dtypes import bfloat16
 from opslab.autodiff._twins import call
@@ -49,6 +49,7 @@ trace_stack.new_trace = lambda: contextlib.nullcontext(new_level())
 for _name, _member in {
     "__array_function__": lambda box, function, types, args, kwargs: call(function, args, kwargs),
     "__array_ufunc__": _array_ufunc,
+    "__format__": lambda box, spec: format(getval(box), spec),
     "__pos__": lambda box: box,
     "copy": lambda box, order="C": box,
     "conj": lambda box: anp.conj(box) if anp.iscomplexobj(box) else box,

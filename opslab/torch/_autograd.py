@@ -55,7 +55,7 @@ class Call(Function):
         # again, what was kept must shed the tangents that are being pushed right now.
         with forward_ad._set_fwd_grad_enabled(True):
             kept = _kept(ctx, lambda x: forward_ad.unpack_dual(x, level=0).primal)
-            tangent = primitive.push(ctx.host, moving, kept)
+            tangent = primitive.push(ctx.host.of(*moving.values()), moving, kept)
         return (tangent, None) if primitive.pair else tangent
 
 

@@ -85,9 +85,12 @@ class Tensors:
     array = staticmethod(require_tensor)
     spec = staticmethod(spec_of)
 
-    def of(self, grad: Tensor) -> "Tensors":
-        """Return the host for a backward pass. The older vmap can batch ops, but no Function."""
-        return GRAPH if is_traced(grad) or _is_legacy_batch(grad) else EAGER
+    def of(self, *tangents: Tensor) -> "Tensors":
+        """Return the host for a derivative. The older vmap can batch ops, but no Function."""
+        for x in tangents:
+            if is_traced(x) or _is_legacy_batch(x):
+                return GRAPH
+        return EAGER
 
     def bind(self, primitive: Primitive, *args: Any, out: Any = None) -> Any:
         if out is not None:

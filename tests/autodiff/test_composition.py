@@ -138,6 +138,11 @@ def test_arguments_may_be_containers_lists_and_constants():
     np.testing.assert_equal(grads, ({"w": [[4, 6]], "b": 4}, [2, 2], None, [0]))
 
 
+def test_a_traced_loss_can_be_printed(capsys):
+    assert grad(lambda x: print(f"{x * x:.2f}") or x)(1.5) == 1
+    assert capsys.readouterr().out == "2.25\n"
+
+
 def test_what_comes_beside_the_result_is_plain():
     (y, mask, extra), _ = vjp(
         lambda x: (*opslab.fractional_max_pool1d(x, 1, return_mask=True), {"x": x}), [1.0, 2.0]

@@ -25,6 +25,18 @@ def test_pytorchs_checks_pass_in_both_modes_and_to_second_order(name, dtype):
     )
 
 
+@pytest.mark.parametrize("strategy", ["reverse-mode", "forward-mode"])
+@pytest.mark.parametrize("name", CALLS)
+def test_the_older_vectorised_jacobian_is_the_looped_one(name, strategy):
+    x, *others = (t.detach() for t in operands())
+
+    def f(x):
+        return first(name)(x, *others)
+
+    jacobian = torch.autograd.functional.jacobian
+    torch.testing.assert_close(jacobian(f, x, vectorize=True, strategy=strategy), jacobian(f, x))
+
+
 @pytest.mark.parametrize("name", CALLS)
 def test_all_four_hessians_agree_with_finite_differences(name):
     x, values, indices = (t.detach() for t in operands())

@@ -57,5 +57,5 @@ def exp_backward(out: np.ndarray, x: np.ndarray, grad: np.ndarray) -> None:
     exp(out, x, False, None, grad)
 
 
-def _pairs(z: Any) -> Any:
-    return z.ravel().view(FLOAT32 if z.itemsize == 8 else FLOAT64)
+def _pairs(x: Any) -> Any:
+    return x.ravel().view(FLOAT32 if x.itemsize == 8 else FLOAT64)
