@@ -69,5 +69,8 @@ release-check: build
 gpu-check:
 	$(if $(wildcard $(BIN)/python),$(BIN)/python,$(PYTHON)) tests/gpu/check.py
 
+# While PyCUDA builds, the other core puts every kernel through the real nvcc.
 gpu-rehearsal: build
+	PYTHON=$(BIN)/python tests/gpu/on_host.sh true & \
+		$(BIN)/pytest -q -m slow tests/gpu; status=$$?; wait $$! && exit $$status
 	PYTHON=$(BIN)/python tests/gpu/on_host.sh $(BIN)/python tests/gpu/check.py

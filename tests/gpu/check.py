@@ -34,7 +34,7 @@ STEPS = {
     "memcheck": 40,
     "initcheck": 40,
 }
-LIMITS = {"download": 600, "install": 40, "build": 300, **STEPS}
+LIMITS = {"download": 600, "install": 40, "build": 900, **STEPS}
 
 
 class Run:
@@ -108,8 +108,8 @@ def commands(run):
     """Return each step's command, or why it cannot be run."""
     pytest = [PYTHON, "-m", "pytest", "-q", "--tb=short"]
     # Processes take turns on a GPU, so more than a few only wait longer for theirs.
-    if (workers := min(os.cpu_count() // 2, 4)) > 1 and runs("import xdist"):
-        pytest += ["-p", "xdist.plugin", "-n", str(workers)]
+    if (workers := min(os.cpu_count(), 4)) > 1 and runs("import xdist"):
+        pytest += ["-p", "xdist.plugin", "-n", str(workers), "--dist=worksteal"]
     workload = [PYTHON, "-m", "tests.gpu.workload"]
     benchmark = [PYTHON, "-m", "opslab", "bench", "--device", "cuda"]
     benchmark += ["--json", run.beside("benchmark.json")]
@@ -118,8 +118,7 @@ def commands(run):
         "benchmark": benchmark + [" (1000|1x10x10x10|10x100) "] * ON_HOST,
         "compile": [PYTHON, "-m", "tests.gpu.precompile"],
         "operators": [*pytest, "tests/ops", "--backend", "cuda"],
-        # On a GPU, the compile step has already put every file through the real nvcc.
-        "runtime": [*pytest, "tests/gpu", *(["-m", "not huge"] if ON_HOST else [])],
+        "runtime": [*pytest, "tests/gpu"],
         "notebooks": [*pytest, "tests/course/test_gpu_cells.py", "-m", "slow"],
     }
     if ON_HOST:  # the stand-in driver has guard pages

@@ -3,7 +3,6 @@
 compute-sanitizer runs this: the whole suite would take it too long. ``--smoke`` keeps to float32.
 """
 
-import importlib
 import itertools
 import sys
 from functools import partial
@@ -11,7 +10,7 @@ from functools import partial
 import numpy as np
 
 import opslab
-from opslab.backends.cuda import device
+from opslab.backends.cuda import device, driver
 from tests.backends import Backend
 
 
@@ -61,8 +60,20 @@ def check(dtype, make=lambda x: x):
         assert_equal_to_the_cpu(op, [getattr(a, "host", a) for a in args], args)
 
 
+class NoPool:
+    """A pool rounds sizes up, which hides a small overrun from the sanitizer and the stand-in."""
+
+    held_blocks = 1
+
+    def allocate(self, nbytes):
+        cuda = driver.pycuda()
+        memory = cuda.mem_alloc(nbytes)
+        cuda.memset_d8(int(memory) + nbytes - 4, 0x7B, 4)  # an atomic reads a byte's whole word
+        return memory
+
+
 if __name__ == "__main__":
-    importlib.import_module("tests.gpu.exact_memory")
+    driver.pycuda().DeviceMemoryPool = NoPool
     print("GPU:", opslab.cuda.describe())
     check("float32")
     if "--smoke" not in sys.argv:
