@@ -149,6 +149,7 @@ def main():
     parser.add_argument("results", nargs="?", type=Path, default=default)
     parser.add_argument("--steps", nargs="+", choices=STEPS, default=STEPS)
     args = parser.parse_args()
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that the step is ended too
     check(run := Run(args.results), args.steps)
     steps = run.results["steps"]
     run.results["passed"] = all(step["status"] == "passed" for step in steps.values())
