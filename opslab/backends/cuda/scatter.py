@@ -16,7 +16,7 @@ from opslab._dtypes import (
     INTEGERS,
     UINT64,
 )
-from opslab.backends.cuda import copying, structs
+from opslab.backends.cuda import copying, driver, structs
 from opslab.backends.cuda.array import DeviceArray
 from opslab.backends.cuda.device import Device
 from opslab.backends.lanes import REDUCTIONS, Lanes, identity
@@ -153,7 +153,8 @@ class _Positions:
 
     def valid(self) -> bool:
         """Wait for the GPU: the price of raising IndexError from the call that caused it."""
-        if copying.download(self.device, self.bad):
+        self.device.queue(driver.pycuda().memcpy_dtoh, raised := bytearray(4), self.bad.pointer)
+        if any(raised):
             return False
         self.device.context.lowered_flags.append(self.bad)
         return True
