@@ -94,7 +94,8 @@ def draws(
     for number, draw in enumerate(shown):
         row, column = divmod(number, columns)
         left, right = (figure.add_subplot(grid[row, 3 * column + k], anchor="NW") for k in (0, 1))
-        name = f"{number}: {draw.module or draw.operator.removeprefix('fractional_')}"
+        name = draw.module or draw.operator.removeprefix("fractional_")
+        name = f"{number}: {'model.' * name[0].isdigit()}{name}"  # a Sequential's names are numbers
         if 0 in draw.shape or not draw.shape:
             text, where = "nothing to draw", f"shape {draw.shape}"
         else:
