@@ -64,7 +64,7 @@ def test_opcheck_accepts_every_op_that_a_call_uses(name):
     x, values, indices = operands()
     with Recorder():
         with_gradients(CALLS[name](bridge, x, values, indices), x, values)
-    assert len(seen) > 1
+    assert len(seen) > (name != "put scalar")  # that sum passes its gradient straight on
     for op, args in seen:
         args = [
             x.detach().requires_grad_(x.requires_grad) if torch.is_tensor(x) else x for x in args

@@ -63,7 +63,9 @@ def _pooling(case: Case, data: Data) -> Forms:
 
 def _unpool(case: Case, data: Data) -> Forms:
     mask, unpool = from_numpy(data.index.astype(np.int32)), paddle.nn.functional.max_unpool2d
-    return {"max_unpool2d": lambda y: unpool(y, mask, 2, output_size=case.shape[2:])}
+    # Paddle takes only a size that its kernel and stride could give.
+    kernel = [n - m + 1 for n, m in zip(case.shape[2:], data.index.shape[2:], strict=True)]
+    return {"max_unpool2d": lambda y: unpool(y, mask, kernel, 1)}
 
 
 def _scatter(case: Case, data: Data) -> Forms:
