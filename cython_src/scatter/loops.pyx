@@ -5,195 +5,206 @@
 from libc.stdint cimport int8_t, int32_t, int64_t
 
 from floats cimport real
-from gradients cimport is_extreme
 from reductions cimport (
-    ADD, AMAX, AMIN, ASSIGN, MEAN, MUL, Reduction, cell_at, complexes, index, inexact, item, number,
-    total_size, unlikely,
+    ADD, AMAX, AMIN, ASSIGN, MEAN, MUL, Reduction, cell_at, complexes, index, inexact, is_extreme,
+    item, number, rarely, total_size,
 )
-from sizes cimport prefetch_bytes
+from runs cimport Runs, next_run
+from sizes cimport prefetch, prefetch_bytes
+from sorted_indices cimport has_streaks, join_streaks
 from steps cimport (
-    CLAIM, COUNT, DEAL, FINISH, GATHER, JOIN, PASS_ON, SHARE, START, Step, Work, runs_backwards,
-    visit,
+    CLAIM, COUNT, DEAL, FINISH, GATHER, JOIN, PASS_ON, SHARE, START, Members, Step, Work,
+    runs_backwards, visit,
 )
-from streaks cimport has_streaks, join_streaks
-from sweeps cimport AHEAD, SPARE, has_whole_rows
-from tiles cimport Axis, Tile, cell_count, index_at, is_gapless
+from tiles cimport AHEAD
 
 
-cdef void prefetch_line(
-    const void* array, Py_ssize_t at, Py_ssize_t n, size_t size
+cdef inline void prefetch_places(
+    Step step, const Work* w, Py_ssize_t at, Py_ssize_t n, number _like
 ) noexcept nogil:
-    """Lines are too short, and too far apart, for the hardware to see the next one coming."""
-    if array:
-        prefetch_bytes(<const char*>array + at * size, min(n, AHEAD) * size)
+    """Rows are too short, and too far apart, for the hardware to see the next one coming."""
+    cdef const void* array = (w.arr if step == START else w.grad if step == SHARE else
+                              w.out if step < JOIN else w.values)
+    if array and step != COUNT:
+        prefetch_bytes(<number*>array + at, n * sizeof(number) + 32)
+    if step >= GATHER:
+        prefetch_bytes(<number*>w.results + at, n * sizeof(number) + 32)
 
 
-cdef inline void visit_run(
-    Step step, Reduction how, const Work* w, Py_ssize_t c, Py_ssize_t at, Py_ssize_t n,
+cdef inline void visit_row(
+    Step step, Reduction how, const Work* w, Py_ssize_t c, Py_ssize_t at, Py_ssize_t width,
     number identity,
 ) noexcept nogil:
-    """Take a step for n neighbours. This loop vectorises."""
-    cdef Py_ssize_t k
-    for k in range(n):
-        visit(step, how, w, c + k, at + k, identity)
+    """Take a step for so many neighbours. This loop vectorises."""
+    cdef Py_ssize_t j
+    for j in range(width):
+        visit(step, how, w, c + j, at + j, identity)
 
 
-cdef inline bint visit_cells(
-    Step step, Reduction how, Work w, Tile tile, number identity
+cdef inline bint visit_members(
+    Step step, Reduction how, Work w, Members members, Py_ssize_t width, number identity
 ) noexcept nogil:
-    cdef const void* array = w.arr if step == START else w.grad if step == SHARE else w.out
-    cdef Py_ssize_t c, runs = tile.band, n = tile.columns.length, lead = AHEAD // n + 2
-    if is_gapless(&tile):
-        runs, n = 1, cell_count(&tile)
-    for c in range(runs):
-        if c + lead < runs:
-            prefetch_line(array, tile.cell + (c + lead) * tile.pitch, n, sizeof(number))
-        visit_run(step, how, &w, c * tile.own_pitch, tile.cell + c * tile.pitch, n, identity)
+    cdef Py_ssize_t k, n = min(width, AHEAD), lead = 4 * AHEAD // (width + 8) + 2
+    for k in range(members.count):
+        if width >= 16:
+            prefetch_places(step, &w, members.places[k + lead], n, identity)
+            if step == GATHER:
+                prefetch_bytes(<number*>w.shares + members.cells[k + lead], n * sizeof(number))
+        visit_row(step, how, &w, members.cells[k], members.places[k], width, identity)
     return True
 
 
-cdef inline Py_ssize_t position(const Tile* tile, Py_ssize_t k) noexcept nogil:
-    return tile.members[k] if tile.members else k
-
-
-cdef inline bint visit_whole_rows(
-    Step step, Reduction how, Work w, Tile tile, number identity
+cdef inline bint visit_run(
+    Step step, Reduction how, const Work* w, const Runs* runs, const index* indices,
+    Py_ssize_t first, Py_ssize_t n, bint along, Py_ssize_t width, number identity,
 ) noexcept nogil:
-    """Visit lines that have one index each."""
-    cdef Py_ssize_t k, p, c, count = tile.along.length, n = tile.columns.length
-    cdef bint backwards = runs_backwards(step, how)
-    for k in range(count):
-        if k + tile.lead < count and step != COUNT:
-            p = position(&tile, count - 1 - k - tile.lead if backwards else k + tile.lead)
-            if tile.members:
-                p = tile.value + p * tile.along.value
-                prefetch_line(w.results if step == GATHER else w.values, p, n, sizeof(number))
-            elif step == GATHER:
-                c = index_at(&tile, tile.index + p * tile.along.index)
-                prefetch_line(w.shares, tile.cell + c * tile.own_pitch, n, sizeof(number))
-        p = position(&tile, count - 1 - k if backwards else k)
-        c = index_at(&tile, tile.index + p * tile.along.index) - tile.first
-        if unlikely(<size_t>c >= <size_t>tile.band):
+    """Visit n positions of a run. If it is `along` one contiguous lane, it needs no table."""
+    cdef Py_ssize_t j, k, c, at, way = -1 if runs_backwards(step, how) else 1
+    for j in range(n):
+        k = first + j
+        c = cell_at(indices[k * way], runs.lane)
+        if rarely(<size_t>c >= <size_t>runs.lane):  # `cell_at` has made this test, so it is free
             return False
-        visit_run(step, how, &w, tile.cell + c * tile.own_pitch,
-                  tile.value + p * tile.along.value, n, identity)
+        c = runs.cell + (c if along else runs.starts[k] + c * runs.pitch)
+        at = runs.value + k * (way if along else runs.run.value)
+        visit_row(step, how, w, c, at, width, identity)
     return True
 
 
-cdef inline bint visit_line(
-    Step step, Reduction how, const Work* w, const Tile* tile, const index* indices, Axis line,
-    Py_ssize_t pitch, bint banded, number identity,
+cdef inline bint visit_runs(
+    Step step, Reduction how, Work w, Runs runs, const index* indices, bint along,
+    Py_ssize_t width, int unroll, number identity,
 ) noexcept nogil:
-    cdef Py_ssize_t k, c, spare
-    for k in range(line.length):
-        c = cell_at(indices[k * line.index], tile.lane)
-        if unlikely(c < 0):
+    cdef Py_ssize_t k, n = min(runs.count, runs.run.length), lead = AHEAD // n + 2
+    cdef Py_ssize_t way = -1 if runs_backwards(step, how) else 1, back = n if way < 0 else 0
+    cdef bint apart = n >= 8 and runs.next.value != runs.run.length * runs.run.value
+    cdef const index* own
+    while n > 0:
+        own, k = indices + runs.index, 0
+        if apart and not along:
+            prefetch_bytes(own + lead * runs.next.index - back, n * sizeof(index) + 32)
+            prefetch_places(step, &w, runs.value + lead * runs.next.value - back, n, identity)
+        if number in real and step == JOIN and along and has_streaks(own, n):
+            if not join_streaks(how, &w, &runs, own, n, identity):
+                return False
+            k = n
+        while unroll > 1 and k + unroll <= n:  # a step can cost less than the loop's counting
+            if along:
+                prefetch(own + (k + AHEAD) * way)
+            if not visit_run(step, how, &w, &runs, own, k, unroll, along, width, identity):
+                return False
+            k += unroll
+        if not visit_run(step, how, &w, &runs, own, k, n - k, along, width, identity):
             return False
-        if banded:  # a branch would be mispredicted, so other bands' members go to spare cells
-            c, spare = c - tile.first, tile.band + (k & (SPARE - 1))
-            c = min(<size_t>c, <size_t>spare)
-        visit(step, how, w, tile.cell + k * line.cell + c * pitch, tile.value + k * line.value,
-              identity)
+        n = next_run(&runs)
     return True
 
 
-cdef inline bint visit_lines(
-    Step step, Reduction how, Work w, Tile tile, const index* indices, number identity
+cdef inline bint by_layout(
+    Step step, Reduction how, Work w, Runs runs, const index* indices, number like
 ) noexcept nogil:
-    """The two usual layouts get loops of their own, in which the compiler knows the strides."""
-    cdef Axis line = tile.columns, lines = tile.along
-    cdef Py_ssize_t _, n = line.length, pitch = tile.own_pitch
-    cdef Py_ssize_t way = -1 if runs_backwards(step, how) else 1
-    cdef bint valid = True, usual = number in inexact or how == ADD or how == ASSIGN
-    indices += tile.index
-    for _ in range(lines.length):
-        if tile.lead:
-            prefetch_line(indices, tile.lead * lines.index, n, sizeof(index))
-            prefetch_line(w.values, tile.value + tile.lead * lines.value, n, sizeof(number))
-            prefetch_line(w.results, tile.value + tile.lead * lines.value, n, sizeof(number))
-        if (step == JOIN or step == COUNT) and tile.band < tile.lane:
-            valid = visit_line(step, how, &w, &tile, indices, line, pitch, True, identity)
-        elif usual and line.cell == 0 and pitch == 1 and line.index == line.value == way:
-            if number in real and step == JOIN and has_streaks(indices, n):
-                valid = join_streaks(how, &w, &tile, indices, identity)
-            else:
-                valid = visit_line(
-                    step, how, &w, &tile, indices, Axis(n, 0, way, way), 1, False, identity)
-        elif usual and line.cell == line.index == line.value == 1:
-            valid = visit_line(
-                step, how, &w, &tile, indices, Axis(n, 1, 1, 1), pitch, False, identity)
-        else:
-            valid = visit_line(step, how, &w, &tile, indices, line, pitch, False, identity)
-        if not valid:
-            break
-        tile.cell += lines.cell
-        tile.value += lines.value
-        indices += lines.index
-    return valid
+    """The usual cases get loops of their own, in which the compiler knows more."""
+    cdef bint moves = step == GATHER or how == ASSIGN
+    cdef bint along = runs.run.cell == 0 and runs.pitch == 1 and runs.run.value == runs.run.index
+    cdef int unroll = 4 if moves else 1 if number not in real else 4 if step == JOIN else 2
+    if step == GATHER and runs.width > 1:  # points and colours: too few for a loop to pay
+        return (visit_runs(step, how, w, runs, indices, False, 2, 1, like) if runs.width == 2 else
+                visit_runs(step, how, w, runs, indices, False, 3, 1, like) if runs.width == 3 else
+                visit_runs(step, how, w, runs, indices, False, 4, 1, like))
+    if along and (number in real or moves or how == ADD):
+        return visit_runs(step, how, w, runs, indices, True, 1, unroll, like)
+    return visit_runs(step, how, w, runs, indices, False, 1, unroll, like)
 
 
-cdef inline bint is_used(Step step, Reduction how, number _like) noexcept nogil:
+cdef inline bint is_used(Step step, Reduction how, number like) noexcept nogil:
     """Only these loops are compiled."""
-    if step == START or step == FINISH:
-        return how == ASSIGN or total_size(how, _like) > sizeof(number) and number in inexact or (
-            how == MEAN and number in real)
-    if step == JOIN:
-        if how == ASSIGN:
-            return number in item
-        return number in real if how == MEAN else number not in complexes or not is_extreme(how)
-    if step == GATHER or step == COUNT:
-        return how == ADD and (number in item or number in real)
-    if step == CLAIM or step == DEAL:
-        return number in real and (how == MUL or is_extreme(how) or step == DEAL and how == ASSIGN)
-    return number in real
-
-
-cdef inline bint visit_tile(
-    Step step, Reduction how, const Work* w, const Tile* tile, number identity
-) noexcept nogil:
-    if not is_used(step, how, identity):
+    if number not in real and (how == MEAN or step in (SHARE, PASS_ON, CLAIM, DEAL)):
         return False
-    if step < JOIN:
-        return visit_cells(step, how, w[0], tile[0], identity)
-    if has_whole_rows(tile):
-        return visit_whole_rows(step, how, w[0], tile[0], identity)
-    if tile.wide_indices:
-        return visit_lines(step, how, w[0], tile[0], <const int64_t*>tile.indices, identity)
-    return visit_lines(step, how, w[0], tile[0], <const int32_t*>tile.indices, identity)
+    if step == START or step == FINISH:  # a mere copy is always that of ASSIGN
+        return how == ASSIGN or how == MEAN or total_size(how, like) > sizeof(number)
+    if step == JOIN and is_extreme(how):
+        return number not in complexes
+    if step == JOIN:
+        return number in item or (how != ASSIGN and number in inexact)
+    if step == GATHER or step == COUNT:
+        return how == ADD and (number in item if step == GATHER else number is int8_t)
+    return step < JOIN or how == MUL or is_extreme(how) or (step == DEAL and how == ASSIGN)
 
 
-cdef inline bint by_reduction(
-    Step step, Reduction how, const Work* w, const Tile* tile, number identity
+cdef inline bint loops(
+    Step step, Reduction how, const Work* w, const Members* members, const Runs* runs, number like
 ) noexcept nogil:
-    return (visit_tile(step, ASSIGN, w, tile, identity) if how == ASSIGN else
-            visit_tile(step, ADD, w, tile, identity) if how == ADD else
-            visit_tile(step, MUL, w, tile, identity) if how == MUL else
-            visit_tile(step, MEAN, w, tile, identity) if how == MEAN else
-            visit_tile(step, AMIN, w, tile, identity) if how == AMIN else
-            visit_tile(step, AMAX, w, tile, identity))
+    if not is_used(step, how, like):
+        return False
+    if step >= JOIN and runs and runs.wide_indices:
+        return by_layout(step, how, w[0], runs[0], <const int64_t*>runs.indices, like)
+    if step >= JOIN and runs:
+        return by_layout(step, how, w[0], runs[0], <const int32_t*>runs.indices, like)
+    if step >= JOIN and members.width == 1:
+        return visit_members(step, how, w[0], members[0], 1, like)
+    if step == JOIN and number in real and members.width == 3:
+        return visit_members(step, how, w[0], members[0], 3, like)
+    return visit_members(step, how, w[0], members[0], members.width, like)
 
 
-cdef bint count(const Work* w, const Tile* tile) noexcept nogil:
-    return visit_tile(COUNT, ADD, w, tile, <int8_t>0)
-
-
-cdef bint by_step(
-    Step step, Reduction how, const Work* w, const Tile* tile, const number* identity
+cdef inline bint by_step(
+    Step step, Reduction how, const Work* w, const Members* members, const Runs* runs, number like
 ) noexcept nogil:
-    return (count(w, tile) if step == COUNT else
-            visit_tile(GATHER, ADD, w, tile, identity[0]) if step == GATHER else
-            by_reduction(START, how, w, tile, identity[0]) if step == START else
-            by_reduction(JOIN, how, w, tile, identity[0]) if step == JOIN else
-            by_reduction(FINISH, how, w, tile, identity[0]) if step == FINISH else
-            by_reduction(CLAIM, how, w, tile, identity[0]) if step == CLAIM else
-            by_reduction(SHARE, how, w, tile, identity[0]) if step == SHARE else
-            by_reduction(DEAL, how, w, tile, identity[0]) if step == DEAL else
-            by_reduction(PASS_ON, how, w, tile, identity[0]))
+    return (loops(START, how, w, members, runs, like) if step == START else
+            loops(FINISH, how, w, members, runs, like) if step == FINISH else
+            loops(SHARE, how, w, members, runs, like) if step == SHARE else
+            loops(PASS_ON, how, w, members, runs, like) if step == PASS_ON else
+            loops(JOIN, how, w, members, runs, like) if step == JOIN else
+            loops(COUNT, how, w, members, runs, like) if step == COUNT else
+            loops(GATHER, how, w, members, runs, like) if step == GATHER else
+            loops(CLAIM, how, w, members, runs, like) if step == CLAIM else
+            loops(DEAL, how, w, members, runs, like))
+
+
+# A function for each reduction, since a compiler allots registers well to only so many loops.
+
+cdef bint of_assign(Step s, Work* w, Members* m, Runs* r, number x) noexcept nogil:
+    return by_step(s, ASSIGN, w, m, r, x)
+
+
+cdef bint of_add(Step s, Work* w, Members* m, Runs* r, number x) noexcept nogil:
+    return by_step(s, ADD, w, m, r, x)
+
+
+cdef bint of_mul(Step s, Work* w, Members* m, Runs* r, number x) noexcept nogil:
+    return by_step(s, MUL, w, m, r, x)
+
+
+cdef bint of_mean(Step s, Work* w, Members* m, Runs* r, number x) noexcept nogil:
+    return by_step(s, MEAN, w, m, r, x)
+
+
+cdef bint of_amin(Step s, Work* w, Members* m, Runs* r, number x) noexcept nogil:
+    return by_step(s, AMIN, w, m, r, x)
+
+
+cdef bint of_amax(Step s, Work* w, Members* m, Runs* r, number x) noexcept nogil:
+    return by_step(s, AMAX, w, m, r, x)
+
+
+cdef bint by_reduction(
+    Step step, Reduction how, Work* w, Members* members, Runs* runs, const number* identity
+) noexcept nogil:
+    cdef bint (*of[6])(Step, Work*, Members*, Runs*, number) noexcept nogil
+    of[:] = [of_assign[number], of_add[number], of_mul[number], of_mean[number], of_amin[number],
+             of_amax[number]]
+    if step == COUNT:  # this step and the next are the same for all reductions
+        return of_add(step, w, members, runs, <int8_t>0)
+    if step == GATHER and number is float:
+        return of_add(step, w, members, runs, <int32_t>0)
+    if step == GATHER and number is double:
+        return of_add(step, w, members, runs, <int64_t>0)
+    return of[<int>(ADD if step == GATHER else how)](step, w, members, runs, identity[0])
 
 
 def work_for(const number[::1] identity, Reduction how, bint include_self):
     """Return the bytes of a `Work` for the identity's dtype, which a fast path takes first."""
-    cdef Work w = Work(how, include_self, 0, sizeof(number), total_size(how, identity[0]),
-                       <void*>by_step[number], NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL)
+    cdef Work w = Work(how, include_self, False, 0, sizeof(number), total_size(how, identity[0]),
+                       <void*>by_reduction[number], NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL)
     (<number*>&w.identity)[0] = identity[0]
     return (<char*>&w)[:sizeof(Work)]

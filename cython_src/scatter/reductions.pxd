@@ -5,9 +5,12 @@ from libc.stdint cimport (
 )
 
 cdef extern from * nogil:
-    "typedef __int128 int128 __attribute__((aligned(8)));"
+    """
+    typedef __int128 int128 __attribute__((aligned(8)));
+    #define rarely(condition) __builtin_expect_with_probability(condition, 1, 1e-4)
+    """
     ctypedef long long int128  # holds the exact sum of any integers
-    bint unlikely(bint condition)
+    bint rarely(bint condition)  # true so seldom that a branch is the cheapest test
 
 cdef enum Reduction:  # numbered as in opslab.backends.lanes.REDUCTIONS
     ASSIGN, ADD, MUL, MEAN, AMIN, AMAX
@@ -52,9 +55,13 @@ ctypedef double complex Total  # sixteen bytes: room for a total of any type
 
 cdef inline Py_ssize_t cell_at(Py_ssize_t index, Py_ssize_t cells) noexcept nogil:
     """Count a negative index from the end. One that is out of range gives -1."""
-    if unlikely(<size_t>index >= <size_t>cells):
+    if rarely(<size_t>index >= <size_t>cells):
         return index + cells if -cells <= index < 0 else -1
     return index
+
+
+cdef inline bint is_extreme(Reduction how) noexcept nogil:
+    return how == AMIN or how == AMAX
 
 
 cdef inline number combined(Reduction how, number so_far, number member) noexcept nogil:
@@ -63,10 +70,9 @@ cdef inline number combined(Reduction how, number so_far, number member) noexcep
         return so_far + member
     if how == MUL:
         return so_far * member
-    if number not in complexes:
-        if how == AMIN or how == AMAX:
-            so_far = member if (member < so_far if how == AMIN else member > so_far) else so_far
-            return member if member != member else so_far  # NaN wins
+    if number not in complexes and is_extreme(how):
+        so_far = member if (member < so_far if how == AMIN else member > so_far) else so_far
+        return member if rarely(member != member) else so_far  # NaN wins
     return member
 
 
@@ -76,7 +82,8 @@ cdef inline number combined(Reduction how, number so_far, number member) noexcep
 cdef inline size_t total_size(Reduction how, number _like) noexcept nogil:
     if number is float or number is cython.floatcomplex:
         return 2 * sizeof(number) if how == ADD or how == MEAN else sizeof(number)
-    return sizeof(int128) if number not in inexact and how == MEAN else sizeof(number)
+    else:
+        return sizeof(int128) if number not in inexact and how == MEAN else sizeof(number)
 
 
 cdef inline void start(Reduction how, void* total, number first) noexcept nogil:

@@ -1,10 +1,11 @@
 # The plain kernels' loop bodies, as steps that a fast path can take in an order of its own.
 from libc.stdint cimport int32_t
 
-from gradients cimport claims, is_extreme, part_of, part_of_old, share_of
+from gradients cimport claims, part_of, part_of_old, share_of
 from reductions cimport (
-    ASSIGN, MEAN, MUL, Reduction, Total, finish, join, number, start, total_size,
+    ASSIGN, MEAN, MUL, Reduction, Total, finish, is_extreme, join, number, start, total_size,
 )
+from runs cimport Runs
 
 cdef enum Step:
     START, FINISH, SHARE, PASS_ON,  # for each cell
@@ -13,6 +14,7 @@ cdef enum Step:
 cdef struct Work:
     Reduction how
     bint include_self
+    bint far  # do the positions jump about among more cells than the cache holds?
     Total identity  # in its first bytes
     size_t size, total_size  # of an element, and of a total
     void* loops  # those of loops.pyx for this dtype
@@ -24,6 +26,20 @@ cdef struct Work:
     void* totals  # these three are a thread's own, for the cells that it is working on
     void* shares
     int32_t* counts
+
+cdef struct Members:  # a list of cells, and for each a place in the arrays
+    int32_t* cells
+    int32_t* places
+    Py_ssize_t count, width  # each stands for so many neighbours
+
+ctypedef bint (*Loops)(
+    Step, Reduction, const Work*, const Members*, const Runs*, const void*) noexcept nogil
+
+
+cdef inline bint visit_all(
+    Step step, Reduction how, const Work* w, const Members* members, const Runs* runs
+) noexcept nogil:
+    return (<Loops>w.loops)(step, how, w, members, runs, &w.identity)
 
 
 cdef inline void* total_at(Reduction how, const Work* w, Py_ssize_t c, number like) noexcept nogil:

@@ -1,20 +1,17 @@
 # A tile's scatter, or its gradient, as a few sweeps over its cells and its positions.
 from libc.stdint cimport int32_t
 
-from gradients cimport is_extreme
-from reductions cimport ADD, ASSIGN, MEAN, Reduction
+from long_lanes cimport list_and_visit
+from reductions cimport ADD, ASSIGN, MEAN, Reduction, is_extreme
+from runs cimport RUN, Runs, find_runs
 from sizes cimport aligned
 from steps cimport (
-    CLAIM, COUNT, DEAL, FINISH, GATHER, JOIN, PASS_ON, SHARE, START, Step, Work, runs_backwards,
+    CLAIM, COUNT, DEAL, FINISH, GATHER, JOIN, PASS_ON, SHARE, START, Members, Step, Work,
+    runs_backwards, visit_all,
 )
-from tiles cimport Axis, Plan, Tile, address, cell_count, narrow_to, read_lanes
-
-cdef enum:
-    SHORT_LINE = 8  # positions; starting a shorter line costs more than visiting it
-    AHEAD = 256  # elements, for prefetching
-    SPARE = 8  # cells after a band
-
-ctypedef bint (*Loops)(Step, Reduction, const Work*, const Tile*, const void*) noexcept nogil
+from tiles cimport (
+    AHEAD, Axis, Plan, Tile, address, cell_count, has_whole_rows, is_gapless, narrow_to, read_lanes,
+)
 
 cdef struct Job:
     Plan plan
@@ -53,54 +50,68 @@ cdef inline void settle(Work* w, Tile* tile, char* memory, Py_ssize_t cells) noe
     tile.own_pitch, tile.rows.cell = tile.columns.length, tile.band * tile.columns.length
     w.totals = memory
     w.shares = memory + aligned(cells * w.total_size)
-    w.counts = <int32_t*>(<char*>w.shares + aligned(cells * w.size if w.grad else 0))
+    if is_counted(w):
+        w.counts = <int32_t*>(<char*>w.shares + aligned(cells * w.size if w.grad else 0))
 
 
 cdef inline void each_cell(Step step, const Work* w, const Tile* tile) noexcept nogil:
-    cdef bint copies = step in (START, FINISH) and w.total_size == w.size and w.how != MEAN
-    (<Loops>w.loops)(step, ASSIGN if copies else w.how, w, tile, &w.identity)
+    cdef int32_t[2 * AHEAD] cells, places
+    cdef Members rows = Members(&cells[0], &places[0], 0, tile.columns.length)
+    cdef Py_ssize_t k, done = 0, count = tile.band
+    cdef bint copies = step <= FINISH and w.total_size == w.size and w.how != MEAN
+    if is_gapless(tile):
+        count, rows.width = 1, cell_count(tile)
+    while done < count:
+        rows.count = min(count - done, AHEAD)
+        for k in range(rows.count):
+            cells[k], places[k] = (done + k) * tile.own_pitch, tile.cell + (done + k) * tile.pitch
+        visit_all(step, ASSIGN if copies else w.how, w, &rows, NULL)
+        done += rows.count
 
 
-cdef inline bint has_whole_rows(const Tile* tile) noexcept nogil:
-    cdef Axis line = tile.columns
-    if tile.members:
-        return True
-    return line.length >= SHORT_LINE and line.index == 0 and line.cell == line.value == 1
+cdef inline bint each_known(Step step, const Work* w, const Tile* tile) noexcept nogil:
+    """Visit the members that whole_rows.pyx has listed."""
+    cdef int32_t* cells = tile.known_cells
+    cdef int32_t* places = tile.known_places
+    cdef Members members = Members(cells, places, tile.along.length, tile.columns.length)
+    cdef Py_ssize_t k, last = members.count - 1
+    if runs_backwards(step, w.how):  # that is a tile's last sweep
+        for k in range(members.count // 2):
+            cells[k], cells[last - k] = cells[last - k], cells[k]
+            places[k], places[last - k] = places[last - k], places[k]
+    return visit_all(step, w.how, w, &members, NULL)
 
 
 cdef inline bint each_position(Step step, const Work* w, Tile tile) noexcept nogil:
     """Visit each lane's positions in order. Return False on meeting a bad index."""
-    cdef Py_ssize_t row, first, turn = tile.columns.length
-    cdef Tile sheet  # lines of positions: its `along` goes from line to line
-    tile.cell = 0
+    if tile.known_cells:
+        return each_known(step, w, &tile)
+    cdef int32_t[RUN] starts
+    cdef Runs runs
+    cdef Axis* axes = &tile.rows  # then `along` and `columns`
+    cdef Py_ssize_t i, p, n, way = -1 if runs_backwards(step, w.how) else 1
+    runs.lane, runs.pitch, runs.width = tile.lane, tile.own_pitch, 1
+    runs.indices, runs.wide_indices = tile.indices, tile.wide_indices
+    tile.cell = -tile.first * tile.own_pitch
     if has_whole_rows(&tile):
-        tile.lead = AHEAD // turn + 2
-    else:
-        if runs_backwards(step, w.how):
-            tile.index += (tile.along.length - 1) * tile.along.index
-            tile.value += (tile.along.length - 1) * tile.along.value
-            tile.along.index, tile.along.value = -tile.along.index, -tile.along.value
-        if tile.columns.length == 1:
-            tile.rows, tile.along, tile.columns = tile.columns, tile.rows, tile.along
-            if tile.columns.length < SHORT_LINE <= tile.along.length:
-                tile.along, tile.columns = tile.columns, tile.along
-            turn = tile.columns.length
-        elif tile.columns.length < SHORT_LINE:
-            # Lines that interleave take turns, so each finds the others' memory still in cache.
-            tile.along, tile.columns, turn = tile.columns, tile.along, AHEAD
-            if tile.columns.length < SHORT_LINE <= tile.rows.length:
-                tile.rows, tile.columns = tile.columns, tile.rows
-        elif tile.columns.index == tile.columns.value == 1 and tile.along.index != turn:
-            tile.lead = AHEAD // turn + 2
-    for row in range(tile.rows.length):
-        first = 0
-        while first < tile.columns.length:
-            sheet = tile
-            narrow_to(&sheet, &sheet.rows, row, 1)
-            narrow_to(&sheet, &sheet.columns, first, turn)
-            if not (<Loops>w.loops)(step, w.how, w, &sheet, &w.identity):
+        runs.width, tile.columns.length = tile.columns.length, 1
+    if way < 0:  # only `along` has to turn round, but memory streams best in one direction
+        for i in range(3):
+            n = axes[i].length
+            narrow_to(&tile, &axes[i], n - 1, 1)
+            axes[i] = Axis(n, -axes[i].cell, -axes[i].index, -axes[i].value)
+    cdef int left = find_runs(&runs, starts, axes)
+    cdef size_t band = tile.band * tile.own_pitch if tile.band < tile.lane else -1  # or all
+    cdef bint direct = (  # or else the positions are listed first
+        runs.run.index == way and runs.width <= (4 if step == GATHER else 1) and not w.far)
+    for i in range(tile.rows.length if left > 0 else 1):
+        for p in range(tile.along.length if left > 1 else 1):
+            runs.cell = tile.cell + i * tile.rows.cell
+            runs.index = tile.index + i * tile.rows.index + p * tile.along.index
+            runs.value = tile.value + i * tile.rows.value + p * tile.along.value
+            if not (visit_all(step, w.how, w, NULL, &runs) if direct else
+                    list_and_visit(step, w, runs, band)):
                 return False
-            first += turn
     return True
 
 
@@ -144,7 +155,7 @@ cdef inline bint do_tile(const Job* job, Tile tile, char* memory) noexcept nogil
         if w.out != w.arr:
             each_cell(START, &w, &tile)
         return each_position(JOIN, &w, tile)
-    settle(&w, &tile, memory, cell_count(&tile) + SPARE * tile.columns.length)
+    settle(&w, &tile, memory, cell_count(&tile))
     if w.grad:
         return deal_tile(&w, &tile)
     if not reduce_tile(&w, &tile, w.include_self):

@@ -9,6 +9,7 @@ from sizes cimport ceil_div
 
 cdef enum:
     MAX_AXES = 64
+    AHEAD = 256  # elements, for prefetching
 
 cdef struct Axis:
     Py_ssize_t length, cell, index, value  # the last three are strides
@@ -18,11 +19,11 @@ cdef struct Tile:
     Py_ssize_t cell, index, value  # where the tile starts in the arrays
     Py_ssize_t pitch, own_pitch  # from a cell to the next of its lane: in the arrays, in the totals
     Py_ssize_t lane, first, band  # of a lane's cells, the tile has `band` from `first` on
+    Py_ssize_t part
     const void* indices
     bint wide_indices
-    const int32_t* members  # the positions that name those cells, if they are known
-    Py_ssize_t part
-    Py_ssize_t lead  # how many lines ahead to prefetch
+    int32_t* known_cells  # of the positions that name the band, if they have been listed
+    int32_t* known_places
 
 cdef struct Plan:
     Tile whole
@@ -132,7 +133,11 @@ cdef inline bint is_gapless(const Tile* tile) noexcept nogil:
             and (tile.rows.length == 1 or tile.rows.cell == tile.band * tile.pitch))
 
 
-cdef inline Py_ssize_t index_at(const Tile* tile, Py_ssize_t at) noexcept nogil:
-    if tile.wide_indices:
-        return cell_at((<const int64_t*>tile.indices)[at], tile.lane)
-    return cell_at((<const int32_t*>tile.indices)[at], tile.lane)
+cdef inline bint has_whole_rows(const Tile* tile) noexcept nogil:
+    return tile.columns.index == 0 and tile.columns.cell == tile.columns.value == 1
+
+
+cdef inline Py_ssize_t index_at(
+    const void* indices, bint wide, Py_ssize_t at, Py_ssize_t lane
+) noexcept nogil:
+    return cell_at((<const int64_t*>indices)[at] if wide else (<const int32_t*>indices)[at], lane)

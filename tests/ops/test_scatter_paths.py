@@ -11,18 +11,24 @@ from opslab import reference
 from opslab.backends.cpu import scatter
 from tests.ops import large
 from tests.ops.helpers import assert_same, name_of, normal, threads
+from tests.ops.test_scatter_sums import wild_lane
 
 # name: (arr's shape, indices' shape, axis)
 SHAPES = {
     "contiguous lanes": ((151, 50), (151, 203), 1),
     "short lanes": ((9001, 3), (9001, 5), 1),
     "a long lane": ((150_011,), (140_001,), 0),
+    "a lane beyond the cache": ((1_100_009,), (300_007,), 0),
+    "narrow rows beyond the cache": ((200_003, 3), (60_001, 1), 0),
     "a crowded lane": ((101,), (70_001,), 0),
     "a sorted lane": ((211,), (70_001,), 0),
     "sorted lanes": ((17, 17), (17, 2003), 1),
     "tiles of columns": ((2, 150, 203), (2, 131, 203), 1),
     "a few crowded columns": ((53, 3), (30_001, 3), 0),
     "a few long columns": ((50_021, 3), (30_001, 3), 0),
+    "pairs": ((503, 2), (5001, 1), 0),
+    "points": ((3, 503, 3), (3, 5001, 1), 1),
+    "colours": ((503, 4), (5001, 1), 0),
     "narrow rows": ((503, 11), (5001, 1), 0),
     "whole rows": ((1003, 37), (2001, 1), 0),
     "very wide rows": ((13, 2051), (31, 1), 0),
@@ -130,6 +136,17 @@ def test_threads_that_share_a_lane_keep_the_same_zero_and_the_same_nan(reduce):
         due = opslab.put_along_axis(arr, indices, values, 0, reduce)
     with threads(3):
         assert opslab.put_along_axis(arr, indices, values, 0, reduce).tobytes() == due.tobytes()
+
+
+@pytest.mark.parametrize("reduce", ["add", "mean"])
+@pytest.mark.parametrize("include_self", [True, False])
+def test_a_sum_in_pieces_has_the_plain_kernels_bits_where_order_shows(reduce, include_self):
+    _, indices, values, *_ = wild_lane(np.float32)
+    args = normal(51, np.float32), indices, values, 0, reduce, include_self
+    fast = opslab.put_along_axis(*args)
+    assert not np.array_equal(fast, opslab.put_along_axis(*args, deterministic=True))
+    with plainly():
+        assert_same(fast, opslab.put_along_axis(*args))
 
 
 def test_a_mean_of_more_members_than_a_float_can_count():

@@ -60,6 +60,18 @@ def test_small_members_are_not_lost_on_a_large_one(backend, layout, reduce, dtyp
     assert_same(result, np.full(arr_shape, due, dtype))
 
 
+@pytest.mark.parametrize("dtype", [np.complex64, np.float16, ml_dtypes.bfloat16], ids=name_of)
+def test_gradients_that_are_sums_are_rounded_once(backend, dtype):
+    unit, picks = 1 - 2j if dtype == np.complex64 else 1, np.zeros(5003, int)
+    grad = np.full(picks.size, unit, dtype)
+    grad[[0, -1]] = np.array([1, -1]) * unit * (2**15 if dtype == np.float16 else 2**30)
+    due, one = np.full(1, 5001 * unit, dtype), np.ones(1, dtype)
+    assert_same(backend.vjp(opslab.take_along_axis, one, picks, 0)[1](grad)[0], due)
+    args = np.zeros(picks.size, dtype), np.arange(picks.size), one, 0
+    for reduce in ("assign", "add"):
+        assert_same(backend.vjp(opslab.put_along_axis, *args, reduce)[1](grad)[2], due)
+
+
 @pytest.mark.parametrize("cells", [1, 5_000_000])
 def test_a_sum_is_the_exact_one_rounded(backend, cells):
     values = 100 + normal(70_001, np.float32)

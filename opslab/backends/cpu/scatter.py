@@ -15,12 +15,11 @@ from opslab.backends.cpu.memory import empty
 from opslab.backends.cpu.threads import threads_for
 from opslab.backends.lanes import REDUCTIONS, Dim, Lanes, identity, lanes_of
 
-_plain, _plain_backward, _loops, _tiled, _rows, _pieces = (
-    load(f"scatter/{name}")
-    for name in ("plain", "plain_backward", "loops", "tiled", "rows", "pieces")
-)
+_plain, _plain_backward = load("scatter/plain"), load("scatter/plain_backward")
+_loops, _neighbouring = load("scatter/loops"), load("scatter/neighbouring_lanes")
+_rows, _crowded = load("scatter/whole_rows"), load("scatter/crowded_lanes")
 
-_LONGEST = 2**31 - 2  # positions in a lane: the fast paths count in 32 bits
+_MOST = 2**31 - 2  # cells, or positions: the fast paths count in 32 bits
 _WHOLE_ROW = 16  # columns; narrower rows do not repay a sort
 _SPARSE = 64  # cells that cost as much to copy as one position does to sort
 _ONE = Dim(1, 0, 0, 0)
@@ -59,8 +58,8 @@ def put_backward(
         copy(grad_arr, grad)
         return not lanes.positions
     threads = threads_for(grad.size + lanes.positions)
-    if _has_fast_paths(lanes) and grad.dtype.kind == "f":
-        kernel = _rows.put if _has_whole_rows(lanes) else _tiled.put
+    if _has_fast_paths(lanes, grad.size) and grad.dtype.kind == "f":
+        kernel = _rows.put if _has_whole_rows(lanes) else _neighbouring.put
         work = _work(grad.dtype, reduce, include_self)
         return kernel(work, grad_arr, arr, indices, values, lanes, threads, grad, grad_values)
     if arr is None or values is None:  # any will do, since the gradient does not depend on them
@@ -75,8 +74,8 @@ def take(out: np.ndarray, arr: np.ndarray, indices: np.ndarray, lanes: Lanes) ->
     if not (lanes.positions and lanes.cells):
         return not lanes.positions
     item, threads = BY_SIZE[out.itemsize], threads_for(out.size)
-    if not PLAIN:
-        return _tiled.take(_work(item, "assign", True), out, arr, indices, lanes, threads)
+    if _has_fast_paths(lanes, arr.size):
+        return _neighbouring.take(_work(item, "assign", True), out, arr, indices, lanes, threads)
     blocks = _blocks(lanes, item, [arr], indices, [out])
     return all(_plain.take(taken, cells, at, threads) for cells, at, taken in blocks)
 
@@ -95,8 +94,10 @@ def _put_kernel(
     """Choose the kernel for a put into ``size`` cells."""
     if reduce == "assign":  # it only moves bytes, and never sees the old value
         dtype, include_self = BY_SIZE[dtype.itemsize], True
+    elif reduce in ("add", "mul") and dtype in INTEGERS:  # they wrap, so the sign changes no bit
+        dtype = BY_SIZE[dtype.itemsize]
     settings, length = (dtype, reduce, include_self), lanes.along.length
-    fast = _has_fast_paths(lanes) and not (
+    fast = _has_fast_paths(lanes, size) and not (
         (reduce == "mean" and dtype.kind != "f")
         # Complex products have no identity: 1 * (inf + 0j) has a NaN.
         or (reduce == "mul" and dtype.kind == "c" and not include_self)
@@ -107,21 +108,24 @@ def _put_kernel(
     in_place = fast and include_self and not widened  # no cell needs a total beside it
     if not in_place and lanes.cells > _SPARSE * length and size > 2**16:
         return functools.partial(_put_sparsely, *settings)
+
+    pieces = _piece_count(lanes, size)
+    sum_in_pieces = pieces > 1 and widened and dtype == FLOAT32 and not in_order
     if not fast:
+        if sum_in_pieces:
+            return functools.partial(_sum_plainly_in_pieces, pieces, reduce, include_self)
         return functools.partial(_put_plainly, *settings)
-
-    merging = None  # how to merge pieces, where that changes no digit that is kept
-    if reduce in ("amin", "amax") or (reduce == "add" and dtype in INTEGERS):
-        merging = _work(dtype, reduce, True)
-    elif widened and dtype == FLOAT32 and not in_order:
-        merging = _work(FLOAT64, "add", True)
-    if merging and (pieces := _piece_count(lanes, size)) > 1:
-        return functools.partial(_pieces.put, pieces, merging, _work(*settings))
-    return functools.partial(_tiled.put, _work(*settings))
+    if sum_in_pieces:
+        return functools.partial(
+            _crowded.put, pieces, _work(FLOAT64, "add", True), _work(*settings)
+        )
+    if pieces > 1 and (reduce in ("amin", "amax") or (reduce == "add" and dtype in INTEGERS)):
+        return functools.partial(_crowded.put, pieces, _work(dtype, reduce, True), _work(*settings))
+    return functools.partial(_neighbouring.put, _work(*settings))
 
 
-def _has_fast_paths(lanes: Lanes) -> bool:
-    return not PLAIN and lanes.along.length <= _LONGEST
+def _has_fast_paths(lanes: Lanes, size: int) -> bool:
+    return not PLAIN and max(size, lanes.positions) <= _MOST
 
 
 def _has_whole_rows(lanes: Lanes) -> bool:
@@ -176,6 +180,30 @@ def _put_plainly(dtype: np.dtype, reduce: str, include_self: bool, *operands: An
     return all(_plain.put(*block, how, include_self, *working) for block in blocks)
 
 
+def _sum_plainly_in_pieces(pieces: int, reduce: str, include_self: bool, *operands: Any) -> bool:
+    """Group a sum's terms as crowded_lanes.pyx does, so that no bit depends on the path."""
+    out, arr, indices, values, lanes, threads = operands
+    [[cells, old, at, sent]] = _blocks(lanes, FLOAT32, [out, arr], indices, [values])
+    working, length = _for_each_thread(lanes, threads, COMPLEX128, INT64), -(-at.shape[1] // pieces)
+    totals = np.full((pieces, *old.shape), identity("add", FLOAT64))
+    counts = np.full(old.shape, float(include_self))
+    if include_self:
+        totals[0] = old
+
+    def add(total: np.ndarray, at: np.ndarray, terms: np.ndarray) -> bool:
+        return _plain.put(total, total, at, terms, REDUCTIONS.index("add"), True, *working)
+
+    if not add(counts, at, np.broadcast_to(1.0, at.shape)):
+        return False
+    for piece, total in enumerate(totals):
+        own = np.s_[:, piece * length : (piece + 1) * length]
+        add(total, at[own], sent[own].astype(FLOAT64))
+    with np.errstate(all="ignore"):
+        total = functools.reduce(np.add, totals)
+        cells[...] = np.where(counts, total / counts if reduce == "mean" else total, old)
+    return True
+
+
 def _put_sparsely(dtype: np.dtype, reduce: str, include_self: bool, *operands: Any) -> bool:
     """Take out the few cells that get anything, so that only they need a total."""
     out, arr, indices, values, lanes, _ = operands
@@ -184,7 +212,7 @@ def _put_sparsely(dtype: np.dtype, reduce: str, include_self: bool, *operands: A
     if arr is not out:
         copy(out, arr)
     for cells, at, sent in _blocks(lanes, dtype, [out], indices, [values]):
-        i, _, j = np.indices(at.shape, sparse=True)
+        i, j = np.arange(at.shape[0])[:, None, None], np.arange(at.shape[2])
         places = np.ravel_multi_index((i, at, j), cells.shape, "wrap")
         touched, slots = np.unique(places.ravel(), return_inverse=True)
         few = cells.flat[touched]

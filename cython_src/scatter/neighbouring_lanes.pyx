@@ -5,11 +5,12 @@ The plain kernel walks a lane by itself, and so uses one element of each cache l
 lane is contiguous. Here a tile's cells are copied, reduced and written back while they are in
 cache, and the positions are read in the order in which they lie in memory.
 """
+from long_lanes cimport jumps_about
+from reductions cimport ASSIGN
 from sizes cimport ceil_div
 from steps cimport GATHER, START, Work
 from sweeps cimport (
-    SHORT_LINE, SPARE, Job, cell_bytes, do_tile, each_cell, each_position, memory_for, read_job,
-    settle,
+    Job, cell_bytes, do_tile, each_cell, each_position, memory_for, read_job, settle,
 )
 from threads cimport Worker, run_tasks
 from tiles cimport (
@@ -17,26 +18,23 @@ from tiles cimport (
 )
 
 cdef enum:
-    ROWS = 16384  # bytes of working memory, for a tile of several rows
-    L1_BYTES = 32768  # the same, where one row has to be cut
-    L2_BYTES = 393216  # and where a tile that fits L1 would be too narrow to stream well
-    BAND = 524288  # above so many bytes, threads share a tile's cells
-    WIDE = 64  # columns
+    L1_BYTES = 32768  # of working memory, for a tile
+    L2_BYTES = 393216  # the same, where a tile that fits L1 would be too narrow to stream well
+    WIDE = 128  # columns
     NARROW = 16
+    FAR = 6291456  # bytes of cells; above this, to wait for one costs more than to list it
 
 
 cdef Py_ssize_t cut(Plan* plan, Py_ssize_t size, int threads) noexcept nogil:
     """Choose tiles that fit the cache, and enough of them. Return the most cells that one has."""
     cdef Py_ssize_t columns = plan.whole.columns.length, lane_bytes = plan.whole.lane * size
-    cdef Py_ssize_t rows = min(ROWS // (lane_bytes * columns), plan.height // threads)
+    cdef Py_ssize_t strips, rows = min(L1_BYTES // (lane_bytes * columns), plan.height // threads)
     plan.height = max(rows, 1) if is_gapless(&plan.whole) else 1
     plan.width = max(L1_BYTES // lane_bytes, min(WIDE, L2_BYTES // lane_bytes), NARROW)
-    cdef Py_ssize_t strips = ceil_div(columns, plan.width) * evening(plan, threads)
-    plan.width = min(columns, SHORT_LINE * ceil_div(columns, SHORT_LINE * strips))
-    if plan.whole.columns.cell != 1:
-        plan.width = 1
-    if plan.width < columns:
-        plan.height = 1
+    if plan.height == 1:
+        strips = ceil_div(columns, plan.width) * evening(plan, threads)
+        plan.width = 8 * ceil_div(columns, 8 * strips)
+    plan.width = min(plan.width, columns) if plan.whole.columns.cell == 1 else 1
     return plan.height * plan.whole.lane * plan.width
 
 
@@ -58,11 +56,14 @@ def put(work, out, arr, indices, values, lanes, int threads, grad=None, results=
     read_job(&job, work, out, arr, indices, values, lanes, grad, results)
     cdef Py_ssize_t cells = cut(plan, cell_bytes(&job.work), threads)
     cdef Tile first = tile_for(plan, 0)
-    if (cells * cell_bytes(&job.work) > BAND and grad is None and not is_sparse(&first)
-            and (plan.width < SHORT_LINE or first.columns.index)):
+    job.work.far = (  # an assignment never waits for its cell
+        cells * cell_bytes(&job.work) > FAR and (job.work.grad or job.work.how != ASSIGN)
+        and jumps_about(&first))
+    if job.work.far and grad is None and not is_sparse(&first):
+        # The cells are what is slow to reach, so threads can share them and each skip the rest.
         plan.parts = min(evening(plan, threads), first.lane)
     job.in_place &= plan.parts == 1 and (is_gapless(&first) or is_sparse(&first))
-    cells = (ceil_div(first.lane, plan.parts) * plan.height + SPARE) * plan.width
+    cells = ceil_div(first.lane, plan.parts) * plan.height * plan.width
     return run_tasks(<Worker>put_tile, &job, task_count(plan), threads,
                      0 if job.in_place else memory_for(&job.work, cells))
 

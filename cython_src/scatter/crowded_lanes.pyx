@@ -4,12 +4,12 @@
 A lane is one thread's work, so the other threads would stand by. Instead the positions are cut
 into pieces. Each piece is reduced into totals of its own, and those are merged in order.
 """
-from steps cimport FINISH, JOIN, Work
-from sweeps cimport (
-    Job, each_cell, each_position, is_counted, memory_for, read_job, reduce_tile, settle,
-)
+from libc.stdint cimport int32_t
+
+from steps cimport FINISH, JOIN, Members, Work, visit_all
+from sweeps cimport Job, each_cell, is_counted, memory_for, read_job, reduce_tile, settle
 from threads cimport Worker, run_tasks
-from tiles cimport Axis, Tile, address, cell_count, keep_part_of_positions, tile_for
+from tiles cimport AHEAD, Tile, address, cell_count, keep_part_of_positions, tile_for
 
 from opslab.backends.cpu.memory import working_memory
 
@@ -30,15 +30,16 @@ cdef bint put_piece(const Job* job, Py_ssize_t piece, char* _) noexcept nogil:
 
 cdef void merge(const Job* job, Work merging) noexcept nogil:
     """Merging is a scatter too: each piece's totals are a whole row, and its index is 0."""
-    cdef Tile tile = job.plan.whole, rows = job.plan.whole
+    cdef Tile tile = job.plan.whole
     cdef Work other, first = work_of(job, &tile, 0)
-    cdef Py_ssize_t piece, c, cells = cell_count(&tile), zero = 0
-    rows.rows = rows.along = Axis(1, 0, 0, 0)
-    rows.columns, rows.indices = Axis(cells, 1, 0, 1), &zero
+    cdef Py_ssize_t piece, c, cells = cell_count(&tile)
+    cdef int32_t[AHEAD] zeros
+    cdef Members row = Members(&zeros[0], &zeros[0], 1, cells)
+    zeros[0] = 0
     for piece in range(1, job.plan.parts):
         other = work_of(job, &tile, piece)
         merging.totals, merging.values = first.totals, other.totals
-        each_position(JOIN, &merging, rows)
+        visit_all(JOIN, merging.how, &merging, &row, NULL)
         if is_counted(&first):
             for c in range(cells):
                 first.counts[c] += other.counts[c]
