@@ -8,7 +8,7 @@ no two meet in a cell, and each cell gets its members in order. A broadcast axis
 from cython.parallel cimport prange, threadid
 from libc.stdint cimport int64_t
 
-from reductions cimport Reduction, Total, cell_at, index, item, joined, number, result
+from reductions cimport Reduction, Total, cell_at, finish, index, item, join, number, start
 
 
 def put(
@@ -22,17 +22,23 @@ def put(
     for lane in prange(arr.shape[0] * columns, nogil=True, num_threads=totals.shape[0]):
         i, j, own = lane // columns, lane % columns, threadid()
         for c in range(cells):
-            totals[own, c] = joined(how, 0, 0, arr[i, c, j])
+            start(how, &totals[own, c], arr[i, c, j])
             counts[own, c] = include_self
         for p in range(indices.shape[1]):
             c = cell_at(indices[i, p, j], cells)
             if c < 0:
                 bad += 1
+                continue
+            if counts[own, c]:
+                join(how, &totals[own, c], values[i, p, j])
             else:
-                totals[own, c] = joined(how, totals[own, c], counts[own, c], values[i, p, j])
-                counts[own, c] += 1
+                start(how, &totals[own, c], values[i, p, j])
+            counts[own, c] += 1
         for c in range(cells):
-            out[i, c, j] = result(how, totals[own, c], counts[own, c], arr[i, c, j])
+            if counts[own, c]:
+                out[i, c, j] = finish(how, &totals[own, c], counts[own, c], arr[i, c, j])
+            else:
+                out[i, c, j] = arr[i, c, j]
     return not bad
 
 
