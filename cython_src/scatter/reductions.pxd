@@ -124,19 +124,7 @@ cdef inline number finish(
         return <number>(parts[0] / count)
     else:
         whole = (<const int128*>total)[0]
-        mean = whole // <int64_t>count
+        # Nearly every sum fits 64 bits, which divide much faster.
+        mean = (<int64_t>whole // <int64_t>count if whole == <int64_t>whole else
+                whole // <int64_t>count)
         return <number>(mean - (mean * <int64_t>count > whole))  # C rounds towards zero
-
-
-cdef inline Total joined(Reduction how, Total total, int64_t count, number member) noexcept nogil:
-    """Return a total of `count` members, with one more."""
-    if count:
-        join(how, &total, member)
-    else:
-        start(how, &total, member)
-    return total
-
-
-cdef inline number result(Reduction how, Total total, int64_t count, number old) noexcept nogil:
-    """Return what a cell becomes. With no members, it keeps its value."""
-    return finish(how, &total, count, old) if count else old
