@@ -1,6 +1,7 @@
-"""Notebook 11's experiment: one small network, trained with each variant on paired seeds."""
+"""Notebook 11's experiment: one network, trained with each variant on paired seeds."""
 
-from opslab.course.experiment.design import PRESETS, Preset, Variant, fashion_mnist
+from opslab.course.experiment.design import PRESETS, Preset, Variant
+from opslab.course.experiment.images import fashion_mnist, mnist
 from opslab.course.experiment.results import Results, interval
 from opslab.course.experiment.study import HAS_TORCH, Study
 
@@ -13,4 +14,5 @@ __all__ = [
     "Variant",
     "fashion_mnist",
     "interval",
+    "mnist",
 ]

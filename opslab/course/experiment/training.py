@@ -1,76 +1,114 @@
-"""The network and its training loop."""
+"""The networks and their training loop."""
+
+import math
+import platform
+from collections.abc import Callable
+from functools import partial
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from opslab.course.experiment import design
-from opslab.course.experiment.design import Preset, Variant
+from opslab.course.experiment.design import NETWORKS, SIDE, Preset, Variant
+from opslab.course.experiment.images import Data, Labelled
 from opslab.course.experiment.results import Run
-
-BATCH, LEARNING_RATE = 50, 1e-2
 
 
 class Network(nn.Module):
-    """Four 3x3 convolutions, each followed by the activation and the pooling, then a classifier."""
+    """Convolutions, each followed by the activation and the pooling, then a linear classifier."""
 
-    def __init__(self, variant: Variant) -> None:
+    def __init__(self, variant: Variant, name: str, channels: int, classes: int) -> None:
         super().__init__()
-        self.variant = variant
-        widths = zip((1, *design.CHANNELS), design.CHANNELS, strict=False)
-        self.convolutions = nn.ModuleList(nn.Conv2d(i, o, 3, padding=1) for i, o in widths)
-        self.classifier = nn.Linear(design.CHANNELS[-1] * design.HALVED_SIDES[-1] ** 2, 10)
+        self.variant, layout = variant, NETWORKS[name]
+        self.sides = layout.fractional if variant.pooling else layout.halved
+        self.convolutions = nn.ModuleList(
+            nn.Conv2d(narrow, wide, layout.kernel, padding=layout.padding)
+            for narrow, wide in zip((channels, *layout.channels), layout.channels, strict=False)
+        )
+        self.classifier = nn.Linear(layout.channels[-1] * self.sides[-1] ** 2, classes)
+        if name == "deep":
+            for convolution in self.convolutions:  # PyTorch's own first weights let a signal fade
+                nn.init.kaiming_normal_(convolution.weight)
+                nn.init.zeros_(convolution.bias)
+            self.to(memory_format=torch.channels_last)  # oneDNN's own layout
 
     def forward(self, x: Tensor) -> Tensor:
         activation, pooling = self.variant.activation, self.variant.pooling
-        for depth, convolution in enumerate(self.convolutions):
+        if x.shape[2:] != (SIDE, SIDE):
+            x = functional.interpolate(x, (SIDE, SIDE), mode="bilinear", antialias=True)
+        for convolution, side in zip(self.convolutions, self.sides, strict=True):
             x = convolution(x)
             x = activation(x, self.training) if activation else x.relu()
-            if pooling:
-                x = pooling(x, design.FRACTIONAL_SIDES[depth])
-            elif x.shape[-1] > design.HALVED_SIDES[depth]:
-                x = functional.max_pool2d(x, 2)
+            if x.shape[-1] > side:
+                x = pooling(x, side) if pooling else functional.max_pool2d(x, 2)
         return self.classifier(x.flatten(1))
 
 
-def train(variant: Variant, preset: Preset, seed: int) -> Run:
+def train(
+    variant: Variant,
+    seed: int,
+    preset: Preset,
+    data: Data,
+    build: Callable[[Variant], nn.Module] | None = None,
+) -> Run:
     """Train and test one network. The seed alone fixes its first weights and its batches."""
-    images, labels = _tensors("train", preset.train_images)
+    images, labels = _tensors(data.train, preset.train_images)
     # The batches have a generator of their own, since variants draw different amounts of noise.
     shuffler = torch.Generator().manual_seed(seed)
     epochs = (torch.randperm(len(images), generator=shuffler) for _ in range(preset.epochs))
-    batches = [batch for order in epochs for batch in order.split(BATCH)]
+    batches = (batch for order in epochs for batch in order.split(preset.batch))
+    steps = preset.epochs * math.ceil(len(images) / preset.batch)
 
     with torch.random.fork_rng(devices=[]):
         torch.default_generator.manual_seed(seed)
-        network = Network(variant)
-        optimiser = torch.optim.Adam(network.parameters(), fused=True)
-        schedule = torch.optim.lr_scheduler.OneCycleLR(optimiser, LEARNING_RATE, len(batches))
+        network = (
+            build(variant)
+            if build
+            else Network(variant, preset.network, images.shape[1], data.classes)
+        )
+        optimiser = torch.optim.Adam(network.train().parameters(), fused=True)
+        cycle = torch.optim.lr_scheduler.OneCycleLR(optimiser, preset.learning_rate, steps)
         for batch in batches:
             optimiser.zero_grad()
-            functional.cross_entropy(network(images[batch]), labels[batch]).backward()
+            loss = functional.cross_entropy(network(images[batch]), labels[batch])
+            loss.backward()
             optimiser.step()
-            schedule.step()
+            cycle.step()
+            if not loss.isfinite():
+                break
 
         network.eval()
-        passes = preset.passes if variant.pooling else 1
-        return Run(
-            parameters=sum(weights.numel() for weights in network.parameters()),
-            train_error=_errors(network, images[:1000], labels[:1000], 1)[0],
-            test_errors=_errors(network, *_tensors("test", preset.test_images), passes),
-        )
+        test_images, test_labels = _tensors(data.test, preset.test_images)
+        passes = preset.passes if variant.pooling or build else 1
+        seen = _votes(network, images[:1000], preset.batch, 1)
+        unseen = _votes(network, test_images, preset.batch, passes)
+
+    run = partial(
+        Run,
+        parameters=sum(weights.numel() for weights in network.parameters()),
+        machine=f"{platform.machine()} CPU, PyTorch {torch.__version__}, "
+        f"threads={torch.get_num_threads()}",
+    )
+    # A broken network gets 90% of ten classes wrong, which must not pass for a finding.
+    if not all(values.isfinite().all() for values in (loss, seen, unseen)):
+        return run(failure="diverged")
+    if len(seen.argmax(2).unique()) == 1:
+        return run(failure="learnt nothing")
+    (train_error,) = _errors(seen, labels[:1000])
+    return run(train_error=train_error, test_errors=_errors(unseen, test_labels))
 
 
 @torch.no_grad()
-def _errors(network: Network, images: Tensor, labels: Tensor, passes: int) -> list[float]:
-    """Find the percentage wrong after 1, 2, ... passes, averaging the class probabilities."""
-    votes, errors = torch.zeros(len(images), 10), []
-    for _ in range(passes):
-        votes += torch.cat([network(batch).softmax(1) for batch in images.split(BATCH)])
-        errors.append(100 * int((votes.argmax(1) != labels).sum()) / len(images))
-    return errors
+def _votes(network: nn.Module, images: Tensor, batch: int, passes: int) -> Tensor:
+    """Sum the class probabilities over 1, 2, ... passes, as (passes, images, classes)."""
+    scores = [torch.cat([network(few) for few in images.split(batch)]) for _ in range(passes)]
+    return torch.stack(scores).softmax(2).cumsum(0)
 
 
-def _tensors(part: str, count: int) -> tuple[Tensor, Tensor]:
-    images, labels = design.fashion_mnist(part)  # type: ignore[arg-type]
-    return torch.tensor(images[:count, None]) / 128 - 0.5, torch.tensor(labels[:count]).long()
+def _errors(votes: Tensor, labels: Tensor) -> list[float]:
+    return [100 * wrong / len(labels) for wrong in (votes.argmax(2) != labels).sum(1).tolist()]
+
+
+def _tensors(part: Labelled, count: int) -> tuple[Tensor, Tensor]:
+    images, labels = part
+    return torch.tensor(images[:count]), torch.tensor(labels[:count]).long()
