@@ -4,6 +4,7 @@ import math
 import platform
 from collections.abc import Callable
 from functools import partial
+from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -27,10 +28,7 @@ class Network(nn.Module):
         )
         self.classifier = nn.Linear(layout.channels[-1] * self.sides[-1] ** 2, classes)
         if name == "deep":
-            for convolution in self.convolutions:  # PyTorch's own first weights let a signal fade
-                nn.init.kaiming_normal_(convolution.weight)
-                nn.init.zeros_(convolution.bias)
-            self.to(memory_format=torch.channels_last)  # oneDNN's own layout
+            start_as_he_does(self)
 
     def forward(self, x: Tensor) -> Tensor:
         activation, pooling = self.variant.activation, self.variant.pooling
@@ -42,6 +40,15 @@ class Network(nn.Module):
             if x.shape[-1] > side:
                 x = pooling(x, side) if pooling else functional.max_pool2d(x, 2)
         return self.classifier(x.flatten(1))
+
+
+def start_as_he_does(network: Any) -> None:
+    """Redraw the convolutions' weights, since PyTorch's own first weights let a signal fade."""
+    for layer in network.modules():
+        if isinstance(layer, nn.Conv2d) and layer.bias is not None:
+            nn.init.kaiming_normal_(layer.weight)
+            nn.init.zeros_(layer.bias)
+    network.to(memory_format=torch.channels_last)  # oneDNN's own layout
 
 
 def train(
