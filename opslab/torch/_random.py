@@ -13,6 +13,7 @@ import numpy as np
 import torch
 from torch import Tensor
 from torch._functorch import config as aot_config
+from torch._guards import TracingContext
 from torch.fx import traceback as fx_traceback
 from torch.utils.checkpoint import CheckpointPolicy
 
@@ -205,7 +206,8 @@ def _draw_in_graph(name: str, seed: Any, handle: Any, turn: Any, *args: Any) -> 
             "under torch.compile, torch.func cannot transform a draw from a Generator or a seeded "
             "opslab layer; leave rng=None"
         )
-    if seed is None and aot_config.activation_memory_budget == 0 and torch.compiler.is_compiling():
+    # In here, older releases of PyTorch answer False to torch.compiler.is_compiling().
+    if seed is None and aot_config.activation_memory_budget == 0 and TracingContext.try_get():
         raise RuntimeError(
             "with activation_memory_budget=0, the backward pass would make opslab's draws anew, "
             "and the gradient would be wrong; give a budget above 0"

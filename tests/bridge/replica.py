@@ -20,6 +20,7 @@ if __name__ == "__main__":
     torch.save([p.grad for p in model.parameters()], folder / f"ddp{rank}.pt")
 
     model = fully_shard(Scaled(), mesh=init_device_mesh("cpu", (2,)), reshard_after_forward=True)
+    model.set_force_sum_reduction_for_comms(True)  # asked for a mean, PyTorch 2.8's gloo sums
     for _ in range(2):
         model.zero_grad()
         torch.manual_seed(rank)
