@@ -26,9 +26,11 @@ if [ ! -x "$arm_python" ]; then
         --include=python3,libpython3-dev,libgomp1,libstdc++6 \
         "$(. /etc/os-release && echo "$VERSION_CODENAME")" "$root"
     version=$(basename "$(readlink "$root/usr/bin/python3")")
-    "$python" -m pip install --quiet --target "$packages" --only-binary :all: \
+    needed=$("$python" -c 'import tomllib
+print(*tomllib.load(open("pyproject.toml", "rb"))["project"]["dependencies"])')
+    "$python" -m pip install --quiet --no-warn-conflicts --target "$packages" --only-binary :all: \
         --python-version "${version#python}" --platform=manylinux{2014,_2_28}_aarch64 \
-        numpy ml_dtypes pytest hypothesis mpmath scipy threadpoolctl setuptools \
+        $needed pytest hypothesis mpmath scipy threadpoolctl setuptools \
         "cython==$("$python" -c 'import Cython; print(Cython.__version__)')"
     # With -0, sys.executable is the launcher, so the tests can start processes.
     printf '#!/bin/sh\nexec qemu-aarch64 -L "%s" -0 "$0" "%s" "$@"\n' \
