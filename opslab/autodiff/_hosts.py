@@ -10,10 +10,9 @@ import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any
 
-import ml_dtypes
 import numpy as np
 
-from opslab._dtypes import HALVES
+from opslab._dtypes import HALVES, bfloat16
 from opslab._rng import frozen
 from opslab.autodiff._trees import leaves, rebuilt
 from opslab.autodiff.rules import Pullback, has_rule, name_of
@@ -201,7 +200,7 @@ class Torch(_Framework):
 
     def _array(self, tensor: Any) -> Any:
         if tensor.dtype == self.torch.bfloat16:
-            return tensor.float().numpy(force=True).astype(ml_dtypes.bfloat16)
+            return tensor.float().numpy(force=True).astype(bfloat16())
         return tensor.numpy(force=True)
 
     def _is_float_array(self, value: Any) -> bool:

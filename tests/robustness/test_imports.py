@@ -75,6 +75,16 @@ def test_importing_and_using_opslab_loads_no_heavy_library():
     assert not set(child.run(script)) & (heavy | lazy)
 
 
+def test_bfloat16_and_tracing_are_loaded_only_on_use():
+    script = """
+        import opslab
+
+        opslab.vjp(opslab.rrelu, [1.0])[1](1.0)
+        report(list(sys.modules))
+    """
+    assert not set(child.run(script)) & {"ml_dtypes", "autograd"}
+
+
 PEER_WORK = {
     "torch": "import torch; theirs = torch.full([1 << 20], 1e-40).mul(3).sum().item()",
     "paddle": "import paddle; theirs = (paddle.full([1 << 20], 1e-40) * 3).sum().item()",
