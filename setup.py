@@ -110,6 +110,7 @@ def extensions() -> list[Extension]:
             "initializedcheck": CHECKED,
             "wraparound": False,
             "cdivision": True,
+            "show_performance_hints": not CHECKED,
         },
     )
     return [shared] + [

@@ -37,7 +37,6 @@ nb_merge_streams = True
 default_role = "py:obj"
 autodoc_default_options = {"members": True, "exclude-members": "operator"}
 autosummary_generate = False
-autodoc_preserve_defaults = True
 autodoc_typehints = "none"  # the docstrings say it better
 napoleon_google_docstring = False
 napoleon_use_ivar = True
@@ -55,8 +54,9 @@ def sidebar():
     """List every page. The manual's come in the order in which the README links to them."""
     linked = re.findall(r"\]\((docs/[\w-]+\.md)", (ROOT / "README.md").read_text("utf-8"))
     table = list(dict.fromkeys(reversed(linked)))[::-1]  # its table has the last link to each
+    others = {f"docs/{page.name}" for page in ROOT.glob("docs/*.md")} - {*table}
     sections = {
-        "Manual": [*table, "docs/*", "CHANGELOG"],
+        "Manual": [*table, *sorted(others), "CHANGELOG"],
         "Course": ["notebooks/*", "notebooks/data/*"],
         "API reference": ["docs/site/api/*"],
     }
