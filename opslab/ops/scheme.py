@@ -181,7 +181,7 @@ class Scheme(NamedTuple):
         sizes = self.output_size, self.kernel_size, self.random_u, self.output_ratio
         given = [value is not None for value in sizes]
         given += [self.sequence != "pseudorandom", self.overlapping, self.per_plane]
-        if clashes := [name for name, clash in zip(Scheme._fields, given, strict=False) if clash]:
+        if clashes := [Scheme._fields[place] for place, clash in enumerate(given) if clash]:
             raise ValueError(f"regions already fixes the windows; leave out {', '.join(clashes)}")
 
 
