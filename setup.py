@@ -59,7 +59,8 @@ FLAGS = [
     "-fno-math-errno",
     "-ffp-contract=off",  # the same bits with and without FMA
     # A `cdef inline` function is always inlined, so its constant arguments specialise its loops.
-    "-DCYTHON_INLINE=inline __attribute__((always_inline))",
+    # With checks, that would take several times as long to compile.
+    f"-DCYTHON_INLINE=inline {'' if CHECKED else '__attribute__((always_inline))'}",
     "-DCYTHON_CCOMPLEX=0",  # the textbook complex product, as NumPy's and CUDA's are
 ]
 SANITIZER = ["-fsanitize=address", "-fno-omit-frame-pointer", "-O1", "-g1"] if CHECKED else []
@@ -107,7 +108,7 @@ def extensions() -> list[Extension]:
         compiler_directives={
             "language_level": 3,
             "boundscheck": CHECKED,
-            "initializedcheck": CHECKED,
+            "initializedcheck": False,  # Cython cannot compile it in a prange; a None has no bounds
             "wraparound": False,
             "cdivision": True,
             "show_performance_hints": not CHECKED,

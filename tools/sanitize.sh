@@ -4,6 +4,7 @@
 #
 #   PYTHON=.venv/bin/python tools/sanitize.sh [pytest arguments]
 #
+# SANITIZE_SETS=2 stops after the plain kernels and the best instruction set.
 # It works on a copy in build/sanitize, so the checkout's own kernels stay as they are. Needs gcc.
 set -euo pipefail
 cd "$(dirname "$0")/.."
@@ -31,7 +32,7 @@ tests+=(tests/ops/test_{rrelu,exp,pooling,scatter}*.py)
 chosen="not cuda and not the_reference_"
 ask='from opslab.backends.cpu._machine import *; print(*reversed(instruction_sets))'
 sets=$(checked -c "$ask")
-for set in plain $sets; do
+for set in $(echo plain $sets | cut -d" " -f1-"${SANITIZE_SETS:-}"); do
     echo "OPSLAB_CPU=$set"
     # With file descriptors captured, the sanitizer's report would die with the process.
     OPSLAB_CPU=$set checked -m pytest --quiet --capture=sys "${tests[@]}" -k "$chosen" "$@"

@@ -33,6 +33,7 @@ _PARAMETERS = """x : array_like
     {return_mask}output_ratio : float or {rank} of float
         In place of ``output_size``: ``int(length * ratio)`` windows, with the ratio in (0, 1].
     sequence : {{"pseudorandom", "random"}}
+        How the windows' edges are drawn.
     overlapping : bool
         Graham's variants. See `pooling_regions`, which has the formulas.
     per_plane : bool
@@ -116,7 +117,9 @@ def _fractional_max_pool(rank: int) -> Callable[..., Any]:
         y, mask = host.bind(MAX_POOL, *args, *masking)
         return (y, mask) if return_mask else y
 
-    return _published(pool, name, rank, _MAX_DOC, "return_mask : bool\n    ")
+    return _published(
+        pool, name, rank, _MAX_DOC, "return_mask : bool\n        Return the mask too.\n    "
+    )
 
 
 def _fractional_avg_pool(rank: int) -> Callable[..., Any]:
