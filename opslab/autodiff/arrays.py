@@ -15,7 +15,7 @@ from opslab._rng import RngLike, new_key
 from opslab.autodiff.linear import fit
 from opslab.autodiff.primitive import Primitive, Spec
 from opslab.backends import CPU, select
-from opslab.backends.operands import contiguous, unstretched
+from opslab.backends.operands import contiguous, inverse, unstretched
 from opslab.backends.protocol import Array, Backend, Shape
 
 _SMALL = 4096  # elements; a plain copy of so few is quicker than a compact one
@@ -143,6 +143,8 @@ class Recorder(Arrays):
         if x is None or is_traced(x):
             return x
         x = self.backend.asarray(x, "an operand")
+        if order := self.backend.memory_order(x):  # as it lies, since transposing is slow
+            return self.hold(x.transpose(order), bound).transpose(inverse(order))
         compact, narrow = unstretched(x), bound is not None and bound < 2**31 and x.itemsize > 4
         copy = self.backend.empty(compact.shape, INT32 if narrow else native(x.dtype))
         self.backend.copy(copy, compact)
