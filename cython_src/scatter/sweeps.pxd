@@ -84,6 +84,8 @@ cdef inline bint each_known(Step step, const Work* w, const Tile* tile) noexcept
 
 cdef inline bint each_position(Step step, const Work* w, Tile tile) noexcept nogil:
     """Visit each lane's positions in order. Return False on meeting a bad index."""
+    if tile.along.length <= 0:  # there are more threads than positions to share
+        return True
     if tile.known_cells:
         return each_known(step, w, &tile)
     cdef int32_t[RUN] starts
