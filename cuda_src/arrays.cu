@@ -29,14 +29,14 @@ extern "C" __global__ void convert(T* out, const void* x, int source, Layout lay
 
 // Shrink (outer, length, inner) to (outer, parts, inner). Repeated until one part is left, this
 // sums an axis as a tree: the same way on every run, and with an error that grows as log(length).
-extern "C" __global__ void partial_sums(T* out, const T* x, Size size, Size length,
+extern "C" __global__ void partial_sums(Total* out, const T* x, Size size, Size length,
                                         Divisor parts, Divisor inner) {
     for (Index p = first_thread(); p < size; p += thread_count()) {
         Index outer = p, column = inner.split(outer), part = parts.split(outer);
         const T* line = x + outer * length * inner.value + column;
-        T sum = line[part * inner.value];
+        Total sum = converted<Total>(line[part * inner.value]);
         for (Index i = part + parts.value; i < length; i += parts.value)
-            sum = sum + line[i * inner.value];
+            sum = sum + converted<Total>(line[i * inner.value]);
         out[p] = sum;
     }
 }

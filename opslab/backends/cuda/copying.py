@@ -75,14 +75,19 @@ def _copy_bytes(device: Device, out: DeviceArray, x: DeviceArray) -> None:
 def sum_to(device: Device, x: DeviceArray, shape: Shape) -> DeviceArray:
     if not x.size:
         return device.zeros(shape, x.dtype)
+    dtype, wide = x.dtype, np.promote_types(x.dtype, np.float64)
     for axis, wanted in enumerate(shape):
         while (length := x.shape[axis]) != wanted:
             parts, after = -(-length // _TERMS_PER_THREAD), x.shape[axis + 1 :]
-            sums = device.empty((*x.shape[:axis], parts, *after), x.dtype)
+            sums = device.empty((*x.shape[:axis], parts, *after), wide)
             sizes = sums.size, length, structs.divisor(parts), structs.divisor(math.prod(after))
             device.launch("arrays.partial_sums", x.dtype, sums.size, sums, x, *sizes)
             x = sums
-    return x
+    if x.dtype == dtype:
+        return x
+    rounded = device.empty(shape, dtype)
+    copy(device, rounded, x)
+    return rounded
 
 
 def first_outside(
