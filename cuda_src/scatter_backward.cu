@@ -11,7 +11,9 @@ __device__ inline bool old_value_shares(int reduction, bool include_self, const 
 // What each member that takes a share gets.
 __device__ inline T share(int reduction, T grad, const uint32* tally, Index cell, bool old_shares) {
     if (reduction == ASSIGN || reduction == ADD) return grad;
-    return grad / (int64(tally[cell]) + old_shares);
+    int64 count = int64(tally[cell]) + old_shares;
+    // A float counts exactly only so far, and dividing doubles is slow.
+    return count <= 1 << 24 ? T(grad / count) : converted<T>(converted<Total>(grad) / count);
 }
 
 extern "C" __global__ void values_gradient(T* grad_values, const T* values, const T* grad,

@@ -202,7 +202,8 @@ def test_the_server_wants_its_token_and_a_slider_changes_the_figure(server):
         picture = page.locator(".jp-RenderedImage img")
         playwright.expect(picture).to_have_js_property("naturalWidth", 900, timeout=120_000)
         picture.scroll_into_view_if_needed()
-        before, source = picture.screenshot(), picture.get_attribute("src")
+        area = picture.bounding_box()  # the element itself is replaced at each step of a drag
+        before, source = page.screenshot(clip=area), picture.get_attribute("src")
         upper_bound = page.locator(".noUi-handle-upper")
         start = upper_bound.get_attribute("aria-valuenow")
         upper_bound.hover()
@@ -212,5 +213,5 @@ def test_the_server_wants_its_token_and_a_slider_changes_the_figure(server):
         page.mouse.up()
         playwright.expect(upper_bound).not_to_have_attribute("aria-valuenow", start)
         playwright.expect(picture).not_to_have_attribute("src", source, timeout=120_000)
-        playwright.expect(picture).to_have_js_property("complete", True)
-        assert picture.screenshot() != before
+        playwright.expect(picture).to_have_js_property("naturalWidth", 900)
+        assert page.screenshot(clip=area) != before

@@ -98,9 +98,22 @@ class Adapter(ABC):
             return tuple(map(self._back, result))
         if isinstance(result, self.tensor_type):
             return self.to_array(result)
-        if callable(result):  # a layer
-            return lambda x: self._back(result(self._across(x)))
+        if callable(result):
+            return _Layer(repr(result), lambda x: self._back(result(self._across(x))))
         return result
+
+
+class _Layer:
+    """A framework's layer on NumPy arrays, which a report shows as the framework does."""
+
+    def __init__(self, shown: str, forward: Callable[[Any], Any]) -> None:
+        self.shown, self.forward = shown, forward
+
+    def __call__(self, x: Any) -> Any:
+        return self.forward(x)
+
+    def __repr__(self) -> str:
+        return self.shown
 
 
 def unpool_with(functional: Any, y: Any, mask: Any, input_size: Any) -> Any:
