@@ -16,10 +16,6 @@ cdef inline size_t aligned(size_t size) noexcept nogil:
     return (size + 63) // 64 * 64
 
 
-cdef inline bint is_empty(Span span) noexcept nogil:
-    return span.start == span.stop
-
-
 cdef inline Span share(Py_ssize_t total, Py_ssize_t task, Py_ssize_t tasks) noexcept nogil:
     """Return one task's part of range(total)."""
     return Span(total * task // tasks, total * (task + 1) // tasks)
