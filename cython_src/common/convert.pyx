@@ -1,6 +1,6 @@
 """The copies for which NumPy is slow: large, strided or transposed ones, and of 16-bit floats."""
 from cython.parallel cimport prange
-from libc.stdint cimport int8_t, int16_t, int32_t, int64_t
+from libc.stdint cimport INT32_MAX, INT32_MIN, int8_t, int16_t, int32_t, int64_t
 from libc.string cimport memcpy, memset
 
 from floats cimport bfloat16, float16, narrow, widen
@@ -40,7 +40,7 @@ def from_float32(half[::1] out, const float[::1] x, int threads):
 cdef inline void shorten(int32_t* out, const int64_t* x, Py_ssize_t n) noexcept nogil:
     cdef Py_ssize_t i
     for i in range(n):
-        out[i] = <int32_t>x[i]
+        out[i] = <int32_t>max(INT32_MIN, min(x[i], INT32_MAX))  # a bad index stays bad
 
 
 def to_int32(int32_t[::1] out, const int64_t[::1] x, int threads):

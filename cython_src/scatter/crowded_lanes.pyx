@@ -6,10 +6,10 @@ into pieces. Each piece is reduced into totals of its own, and those are merged 
 """
 from libc.stdint cimport int32_t
 
-from steps cimport FINISH, JOIN, Members, Work, visit_all
-from sweeps cimport Job, each_cell, is_counted, memory_for, read_job, reduce_tile, settle
+from steps cimport FINISH, JOIN, Work
+from sweeps cimport Job, is_counted, memory_for, read_job, reduce_tile, settle, sweep
 from threads cimport Worker, run_tasks
-from tiles cimport AHEAD, Tile, address, cell_count, keep_part_of_positions, tile_for
+from tiles cimport Axis, Tile, address, cell_count, keep_part_of_positions, tile_for
 
 from opslab.backends.cpu.memory import working_memory
 
@@ -33,17 +33,17 @@ cdef void merge(const Job* job, Work merging) noexcept nogil:
     cdef Tile tile = job.plan.whole
     cdef Work other, first = work_of(job, &tile, 0)
     cdef Py_ssize_t piece, c, cells = cell_count(&tile)
-    cdef int32_t[AHEAD] zeros
-    cdef Members row = Members(&zeros[0], &zeros[0], 1, cells)
-    zeros[0] = 0
+    cdef int32_t zero = 0
+    cdef Tile row = Tile(Axis(1, 0, 0, 0), Axis(1, 0, 0, 0), Axis(cells, 1, 0, 1), 0, 0, 0, cells,
+                         cells, 1, 0, &zero, False, NULL)
     for piece in range(1, job.plan.parts):
         other = work_of(job, &tile, piece)
         merging.totals, merging.values = first.totals, other.totals
-        visit_all(JOIN, merging.how, &merging, &row, NULL)
+        sweep(JOIN, &merging, &row)
         if is_counted(&first):
             for c in range(cells):
                 first.counts[c] += other.counts[c]
-    each_cell(FINISH, &first, &tile)
+    sweep(FINISH, &first, &tile)
 
 
 def put(int pieces, bytes merging, work, out, arr, indices, values, lanes, int threads):

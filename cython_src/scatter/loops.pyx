@@ -9,202 +9,221 @@ from reductions cimport (
     ADD, AMAX, AMIN, ASSIGN, MEAN, MUL, Reduction, cell_at, complexes, index, inexact, is_extreme,
     item, number, rarely, total_size,
 )
-from runs cimport Runs, next_run
-from sizes cimport prefetch, prefetch_bytes
+from sizes cimport prefetch_bytes
 from sorted_indices cimport has_streaks, join_streaks
 from steps cimport (
-    CLAIM, COUNT, DEAL, FINISH, GATHER, JOIN, PASS_ON, SHARE, START, Members, Step, Work,
-    runs_backwards, visit,
+    CLAIM, COUNT, DEAL, FINISH, GATHER, JOIN, PASS_ON, SHARE, START, Step, Work, total_at, visit,
 )
-from tiles cimport AHEAD
+from tiles cimport Tile, cell_count, is_gapless
+
+cdef enum:
+    AHEAD = 256  # elements
 
 
-cdef inline void prefetch_places(
+cdef inline void prefetch_items(const void* start, Py_ssize_t n, size_t size) noexcept nogil:
+    prefetch_bytes(start, min(n, AHEAD) * size + 32)
+
+
+cdef inline void prefetch_row(
     Step step, const Work* w, Py_ssize_t at, Py_ssize_t n, number _like
 ) noexcept nogil:
     """Rows are too short, and too far apart, for the hardware to see the next one coming."""
     cdef const void* array = (w.arr if step == START else w.grad if step == SHARE else
                               w.out if step < JOIN else w.values)
     if array and step != COUNT:
-        prefetch_bytes(<number*>array + at, n * sizeof(number) + 32)
+        prefetch_items(<number*>array + at, n, sizeof(number))
     if step >= GATHER:
-        prefetch_bytes(<number*>w.results + at, n * sizeof(number) + 32)
+        prefetch_items(<number*>w.results + at, n, sizeof(number))
 
 
-cdef inline void visit_row(
-    Step step, Reduction how, const Work* w, Py_ssize_t c, Py_ssize_t at, Py_ssize_t width,
-    number identity,
-) noexcept nogil:
-    """Take a step for so many neighbours. This loop vectorises."""
-    cdef Py_ssize_t j
-    for j in range(width):
-        visit(step, how, w, c + j, at + j, identity)
-
-
-cdef inline bint visit_members(
-    Step step, Reduction how, Work w, Members members, Py_ssize_t width, number identity
-) noexcept nogil:
-    cdef Py_ssize_t k, n = min(width, AHEAD), lead = 4 * AHEAD // (width + 8) + 2
-    for k in range(members.count):
-        if width >= 16:
-            prefetch_places(step, &w, members.places[k + lead], n, identity)
-            if step == GATHER:
-                prefetch_bytes(<number*>w.shares + members.cells[k + lead], n * sizeof(number))
-        visit_row(step, how, &w, members.cells[k], members.places[k], width, identity)
+cdef inline bint each_cell(Step step, Reduction how, Work w, Tile t, number like) noexcept nogil:
+    cdef Py_ssize_t c, j, width = t.columns.length, lead = AHEAD // width + 2
+    if is_gapless(&t):
+        width, t.lane = cell_count(&t), 1
+    for c in range(t.lane):
+        if t.lane > 1:
+            prefetch_row(step, &w, t.cell + (c + lead) * t.pitch, width, like)
+        for j in range(width):
+            visit(step, how, &w, c * t.own_pitch + j, t.cell + c * t.pitch + j, like)
     return True
 
 
-cdef inline bint visit_run(
-    Step step, Reduction how, const Work* w, const Runs* runs, const index* indices,
-    Py_ssize_t first, Py_ssize_t n, bint along, Py_ssize_t width, number identity,
+cdef inline bint visit_lanes(
+    Step step, Reduction how, Work w, Tile t, const index* indices, bint whole_rows, number like
 ) noexcept nogil:
-    """Visit n positions of a run. If it is `along` one contiguous lane, it needs no table."""
-    cdef Py_ssize_t j, k, c, at, way = -1 if runs_backwards(step, how) else 1
-    for j in range(n):
-        k = first + j
-        c = cell_at(indices[k * way], runs.lane)
-        if rarely(<size_t>c >= <size_t>runs.lane):  # `cell_at` has made this test, so it is free
-            return False
-        c = runs.cell + (c if along else runs.starts[k] + c * runs.pitch)
-        at = runs.value + k * (way if along else runs.run.value)
-        visit_row(step, how, w, c, at, width, identity)
-    return True
-
-
-cdef inline bint visit_runs(
-    Step step, Reduction how, Work w, Runs runs, const index* indices, bint along,
-    Py_ssize_t width, int unroll, number identity,
-) noexcept nogil:
-    cdef Py_ssize_t k, n = min(runs.count, runs.run.length), lead = AHEAD // n + 2
-    cdef Py_ssize_t way = -1 if runs_backwards(step, how) else 1, back = n if way < 0 else 0
-    cdef bint apart = n >= 8 and runs.next.value != runs.run.length * runs.run.value
-    cdef const index* own
-    while n > 0:
-        own, k = indices + runs.index, 0
-        if apart and not along:
-            prefetch_bytes(own + lead * runs.next.index - back, n * sizeof(index) + 32)
-            prefetch_places(step, &w, runs.value + lead * runs.next.value - back, n, identity)
-        if number in real and step == JOIN and along and has_streaks(own, n):
-            if not join_streaks(how, &w, &runs, own, n, identity):
+    """Visit neighbouring lanes' positions. A whole row has one index, so its loop vectorises."""
+    cdef Py_ssize_t k, p, j, c, at, width = t.columns.length, last = t.along.length - 1
+    cdef Py_ssize_t way = direction(step, how), lead = way * (4 * AHEAD // (width + 8) + 1)
+    for k in range(last + 1):
+        p = k if way > 0 else last - k
+        if width >= 16 if whole_rows else width >= 8 and t.along.value > width:
+            prefetch_row(step, &w, place(&t, p + lead), width, like)
+            if not whole_rows:
+                prefetch_items(indices + (p + lead) * t.along.index, width, sizeof(index))
+            elif step == GATHER and k + lead <= last:
+                c = indices[(p + lead) * t.along.index] * t.own_pitch
+                prefetch_items(<number*>w.shares + c, width, sizeof(number))
+        at = place(&t, p)
+        for j in range(1 if whole_rows else width):
+            c = cell_at(indices[p * t.along.index + j * t.columns.index], t.lane)
+            if rarely(<size_t>c >= <size_t>t.lane):  # `cell_at` has made this test, so it is free
                 return False
-            k = n
-        while unroll > 1 and k + unroll <= n:  # a step can cost less than the loop's counting
-            if along:
-                prefetch(own + (k + AHEAD) * way)
-            if not visit_run(step, how, &w, &runs, own, k, unroll, along, width, identity):
-                return False
-            k += unroll
-        if not visit_run(step, how, &w, &runs, own, k, n - k, along, width, identity):
-            return False
-        n = next_run(&runs)
+            if not whole_rows:
+                visit(step, how, &w, c * t.own_pitch + j * t.columns.cell,
+                      at + j * t.columns.value, like)
+        for j in range(width if whole_rows else 0):
+            visit(step, how, &w, c * t.own_pitch + j, at + j, like)
     return True
+
+
+cdef inline bint each_position(
+    Step step, Reduction how, Work w, Tile t, const index* indices, bint whole_rows, number like
+) noexcept nogil:
+    cdef Py_ssize_t k, i, first = t.value
+    cdef const index* named
+    cdef Work own = w
+    for k in range(t.rows.length):
+        i = k if direction(step, how) > 0 else t.rows.length - 1 - k  # memory streams one way
+        named, t.value = indices + t.index + i * t.rows.index, first + i * t.rows.value
+        own.totals = total_at(how, &w, i * t.rows.cell, like)
+        own.shares, own.counts = <number*>w.shares + i * t.rows.cell, w.counts + i * t.rows.cell
+        if number in real and step == JOIN and is_plain_lane(&t) and has_streaks(&t, named):
+            if not join_streaks(how, &own, &t, named, like):
+                return False
+        elif not visit_lanes(step, how, own, t, named, whole_rows, like):
+            return False
+    return True
+
+
+cdef inline int direction(Step step, Reduction how) noexcept nogil:
+    return -1 if step == DEAL and not is_extreme(how) else 1
+
+
+cdef inline Py_ssize_t place(const Tile* t, Py_ssize_t p) noexcept nogil:
+    return t.places[p] if t.places else t.value + p * t.along.value
+
+
+cdef inline bint is_plain_lane(const Tile* t) noexcept nogil:
+    return t.columns.length == t.own_pitch == t.along.index == t.along.value == 1 and not t.places
 
 
 cdef inline bint by_layout(
-    Step step, Reduction how, Work w, Runs runs, const index* indices, number like
+    Step step, Reduction how, Work w, Tile t, const index* indices, Py_ssize_t few, number like
 ) noexcept nogil:
-    """The usual cases get loops of their own, in which the compiler knows more."""
-    cdef bint moves = step == GATHER or how == ASSIGN
-    cdef bint along = runs.run.cell == 0 and runs.pitch == 1 and runs.run.value == runs.run.index
-    cdef int unroll = 4 if moves else 1 if number not in real else 4 if step == JOIN else 2
-    if step == GATHER and runs.width > 1:  # points and colours: too few for a loop to pay
-        return (visit_runs(step, how, w, runs, indices, False, 2, 1, like) if runs.width == 2 else
-                visit_runs(step, how, w, runs, indices, False, 3, 1, like) if runs.width == 3 else
-                visit_runs(step, how, w, runs, indices, False, 4, 1, like))
-    if along and (number in real or moves or how == ADD):
-        return visit_runs(step, how, w, runs, indices, True, 1, unroll, like)
-    return visit_runs(step, how, w, runs, indices, False, 1, unroll, like)
+    """Each usual layout gets a loop of its own. Setting what is so already tells the compiler.
+
+    `few`, unless it is 0, is the length of the innermost axis.
+    """
+    if is_plain_lane(&t):
+        t.columns.length = t.own_pitch = t.along.index = t.along.value = 1
+        t.along.length, t.places = few or t.along.length, NULL
+        return each_position(step, how, w, t, indices, False, like)
+    if index is int32_t and not few and t.places and t.columns.length == 1:
+        t.columns.length = t.own_pitch = t.along.index = 1
+        return each_position(step, how, w, t, indices, True, like)
+    t.columns.length = few or t.columns.length
+    if t.columns.index == 0 and t.columns.cell == t.columns.value == 1:
+        return each_position(step, how, w, t, indices, True, like)
+    t.places = NULL
+    return each_position(step, how, w, t, indices, False, like)
+
+
+cdef inline bint by_length(
+    Step step, Reduction how, Work w, Tile t, const index* indices, number like
+) noexcept nogil:
+    """Pairs, points and colours are too few for a loop to pay, so gathers and sums get none."""
+    cdef Py_ssize_t few = t.along.length if is_plain_lane(&t) else t.columns.length
+    if step == GATHER and sizeof(number) <= 4 or step == JOIN and how == ADD and number is float:
+        if 2 <= few <= 4:
+            return (by_layout(step, how, w, t, indices, 2, like) if few == 2 else
+                    by_layout(step, how, w, t, indices, 3, like) if few == 3 else
+                    by_layout(step, how, w, t, indices, 4, like))
+    return by_layout(step, how, w, t, indices, 0, like)
 
 
 cdef inline bint is_used(Step step, Reduction how, number like) noexcept nogil:
     """Only these loops are compiled."""
-    if number not in real and (how == MEAN or step in (SHARE, PASS_ON, CLAIM, DEAL)):
+    if number not in real and step in (SHARE, PASS_ON, CLAIM, DEAL):
         return False
     if step == START or step == FINISH:  # a mere copy is always that of ASSIGN
         return how == ASSIGN or how == MEAN or total_size(how, like) > sizeof(number)
     if step == JOIN and is_extreme(how):
         return number not in complexes
     if step == JOIN:
-        return number in item or (how != ASSIGN and number in inexact)
+        return number in item or how == MEAN or (how != ASSIGN and number in inexact)
     if step == GATHER or step == COUNT:
         return how == ADD and (number in item if step == GATHER else number is int8_t)
     return step < JOIN or how == MUL or is_extreme(how) or (step == DEAL and how == ASSIGN)
 
 
 cdef inline bint loops(
-    Step step, Reduction how, const Work* w, const Members* members, const Runs* runs, number like
+    Step step, Reduction how, const Work* w, const Tile* t, number like
 ) noexcept nogil:
     if not is_used(step, how, like):
         return False
-    if step >= JOIN and runs and runs.wide_indices:
-        return by_layout(step, how, w[0], runs[0], <const int64_t*>runs.indices, like)
-    if step >= JOIN and runs:
-        return by_layout(step, how, w[0], runs[0], <const int32_t*>runs.indices, like)
-    if step >= JOIN and members.width == 1:
-        return visit_members(step, how, w[0], members[0], 1, like)
-    if step == JOIN and number in real and members.width == 3:
-        return visit_members(step, how, w[0], members[0], 3, like)
-    return visit_members(step, how, w[0], members[0], members.width, like)
+    if step < JOIN:
+        return each_cell(step, how, w[0], t[0], like)
+    if t.wide_indices:
+        return by_length(step, how, w[0], t[0], <const int64_t*>t.indices, like)
+    return by_length(step, how, w[0], t[0], <const int32_t*>t.indices, like)
 
 
 cdef inline bint by_step(
-    Step step, Reduction how, const Work* w, const Members* members, const Runs* runs, number like
+    Step step, Reduction how, const Work* w, const Tile* t, number like
 ) noexcept nogil:
-    return (loops(START, how, w, members, runs, like) if step == START else
-            loops(FINISH, how, w, members, runs, like) if step == FINISH else
-            loops(SHARE, how, w, members, runs, like) if step == SHARE else
-            loops(PASS_ON, how, w, members, runs, like) if step == PASS_ON else
-            loops(JOIN, how, w, members, runs, like) if step == JOIN else
-            loops(COUNT, how, w, members, runs, like) if step == COUNT else
-            loops(GATHER, how, w, members, runs, like) if step == GATHER else
-            loops(CLAIM, how, w, members, runs, like) if step == CLAIM else
-            loops(DEAL, how, w, members, runs, like))
+    return (loops(START, how, w, t, like) if step == START else
+            loops(FINISH, how, w, t, like) if step == FINISH else
+            loops(SHARE, how, w, t, like) if step == SHARE else
+            loops(PASS_ON, how, w, t, like) if step == PASS_ON else
+            loops(JOIN, how, w, t, like) if step == JOIN else
+            loops(COUNT, how, w, t, like) if step == COUNT else
+            loops(GATHER, how, w, t, like) if step == GATHER else
+            loops(CLAIM, how, w, t, like) if step == CLAIM else
+            loops(DEAL, how, w, t, like))
 
 
 # A function for each reduction, since a compiler allots registers well to only so many loops.
 
-cdef bint of_assign(Step s, Work* w, Members* m, Runs* r, number x) noexcept nogil:
-    return by_step(s, ASSIGN, w, m, r, x)
+cdef bint of_assign(Step step, Work* w, Tile* t, number like) noexcept nogil:
+    return by_step(step, ASSIGN, w, t, like)
 
 
-cdef bint of_add(Step s, Work* w, Members* m, Runs* r, number x) noexcept nogil:
-    return by_step(s, ADD, w, m, r, x)
+cdef bint of_add(Step step, Work* w, Tile* t, number like) noexcept nogil:
+    return by_step(step, ADD, w, t, like)
 
 
-cdef bint of_mul(Step s, Work* w, Members* m, Runs* r, number x) noexcept nogil:
-    return by_step(s, MUL, w, m, r, x)
+cdef bint of_mul(Step step, Work* w, Tile* t, number like) noexcept nogil:
+    return by_step(step, MUL, w, t, like)
 
 
-cdef bint of_mean(Step s, Work* w, Members* m, Runs* r, number x) noexcept nogil:
-    return by_step(s, MEAN, w, m, r, x)
+cdef bint of_mean(Step step, Work* w, Tile* t, number like) noexcept nogil:
+    return by_step(step, MEAN, w, t, like)
 
 
-cdef bint of_amin(Step s, Work* w, Members* m, Runs* r, number x) noexcept nogil:
-    return by_step(s, AMIN, w, m, r, x)
+cdef bint of_amin(Step step, Work* w, Tile* t, number like) noexcept nogil:
+    return by_step(step, AMIN, w, t, like)
 
 
-cdef bint of_amax(Step s, Work* w, Members* m, Runs* r, number x) noexcept nogil:
-    return by_step(s, AMAX, w, m, r, x)
+cdef bint of_amax(Step step, Work* w, Tile* t, number like) noexcept nogil:
+    return by_step(step, AMAX, w, t, like)
 
 
-cdef bint by_reduction(
-    Step step, Reduction how, Work* w, Members* members, Runs* runs, const number* identity
-) noexcept nogil:
-    cdef bint (*of[6])(Step, Work*, Members*, Runs*, number) noexcept nogil
+cdef bint by_reduction(Step step, Reduction how, Work* w, Tile* t, number* like) noexcept nogil:
+    cdef bint (*of[6])(Step, Work*, Tile*, number) noexcept nogil
     of[:] = [of_assign[number], of_add[number], of_mul[number], of_mean[number], of_amin[number],
              of_amax[number]]
     if step == COUNT:  # this step and the next are the same for all reductions
-        return of_add(step, w, members, runs, <int8_t>0)
+        return of_add(step, w, t, <int8_t>0)
     if step == GATHER and number is float:
-        return of_add(step, w, members, runs, <int32_t>0)
+        return of_add(step, w, t, <int32_t>0)
     if step == GATHER and number is double:
-        return of_add(step, w, members, runs, <int64_t>0)
-    return of[<int>(ADD if step == GATHER else how)](step, w, members, runs, identity[0])
+        return of_add(step, w, t, <int64_t>0)
+    return of[<int>(ADD if step == GATHER else how)](step, w, t, like[0])
 
 
 def work_for(const number[::1] identity, Reduction how, bint include_self):
     """Return the bytes of a `Work` for the identity's dtype, which a fast path takes first."""
-    cdef Work w = Work(how, include_self, False, 0, sizeof(number), total_size(how, identity[0]),
+    cdef Work w = Work(how, include_self, 0, sizeof(number), total_size(how, identity[0]),
                        <void*>by_reduction[number], NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL)
     (<number*>&w.identity)[0] = identity[0]
     return (<char*>&w)[:sizeof(Work)]

@@ -5,34 +5,30 @@ The plain kernel walks a lane by itself, and so uses one element of each cache l
 lane is contiguous. Here a tile's cells are copied, reduced and written back while they are in
 cache, and the positions are read in the order in which they lie in memory.
 """
-from long_lanes cimport jumps_about
-from reductions cimport ASSIGN
 from sizes cimport ceil_div
 from steps cimport GATHER, START, Work
-from sweeps cimport (
-    Job, cell_bytes, do_tile, each_cell, each_position, memory_for, read_job, settle,
-)
+from sweeps cimport Job, cell_bytes, do_tile, memory_for, read_job, settle, sweep
 from threads cimport Worker, run_tasks
-from tiles cimport (
-    Plan, Tile, evening, is_gapless, keep_band, keep_part_of_positions, task_count, tile_for,
-)
+from tiles cimport Plan, Tile, evening, is_gapless, keep_part_of_positions, task_count, tile_for
 
 cdef enum:
     L1_BYTES = 32768  # of working memory, for a tile
     L2_BYTES = 393216  # the same, where a tile that fits L1 would be too narrow to stream well
     WIDE = 128  # columns
     NARROW = 16
-    FAR = 6291456  # bytes of cells; above this, to wait for one costs more than to list it
 
 
 cdef Py_ssize_t cut(Plan* plan, Py_ssize_t size, int threads) noexcept nogil:
     """Choose tiles that fit the cache, and enough of them. Return the most cells that one has."""
     cdef Py_ssize_t columns = plan.whole.columns.length, lane_bytes = plan.whole.lane * size
-    cdef Py_ssize_t strips, rows = min(L1_BYTES // (lane_bytes * columns), plan.height // threads)
+    # With few rows at a time, all the arrays keep streaming.
+    cdef Py_ssize_t strips, rows = min(L1_BYTES // 4 // lane_bytes // columns, plan.height // threads)
     plan.height = max(rows, 1) if is_gapless(&plan.whole) else 1
     plan.width = max(L1_BYTES // lane_bytes, min(WIDE, L2_BYTES // lane_bytes), NARROW)
     if plan.height == 1:
-        strips = ceil_div(columns, plan.width) * evening(plan, threads)
+        strips = ceil_div(columns, plan.width)
+        if evening(plan, threads) > 1:
+            strips = ceil_div(strips, threads) * threads
         plan.width = 8 * ceil_div(columns, 8 * strips)
     plan.width = min(plan.width, columns) if plan.whole.columns.cell == 1 else 1
     return plan.height * plan.whole.lane * plan.width
@@ -43,10 +39,7 @@ cdef inline bint is_sparse(const Tile* tile) noexcept nogil:
 
 
 cdef bint put_tile(const Job* job, Py_ssize_t task, char* memory) noexcept nogil:
-    cdef Tile tile = tile_for(&job.plan, task)
-    cdef Py_ssize_t band = ceil_div(tile.lane, job.plan.parts)
-    keep_band(&tile, tile.part * band, band)
-    return do_tile(job, tile, memory)
+    return do_tile(job, tile_for(&job.plan, task), memory)
 
 
 def put(work, out, arr, indices, values, lanes, int threads, grad=None, results=None):
@@ -56,14 +49,7 @@ def put(work, out, arr, indices, values, lanes, int threads, grad=None, results=
     read_job(&job, work, out, arr, indices, values, lanes, grad, results)
     cdef Py_ssize_t cells = cut(plan, cell_bytes(&job.work), threads)
     cdef Tile first = tile_for(plan, 0)
-    job.work.far = (  # an assignment never waits for its cell
-        cells * cell_bytes(&job.work) > FAR and (job.work.grad or job.work.how != ASSIGN)
-        and jumps_about(&first))
-    if job.work.far and grad is None and not is_sparse(&first):
-        # The cells are what is slow to reach, so threads can share them and each skip the rest.
-        plan.parts = min(evening(plan, threads), first.lane)
-    job.in_place &= plan.parts == 1 and (is_gapless(&first) or is_sparse(&first))
-    cells = ceil_div(first.lane, plan.parts) * plan.height * plan.width
+    job.in_place &= is_gapless(&first) or is_sparse(&first)
     return run_tasks(<Worker>put_tile, &job, task_count(plan), threads,
                      0 if job.in_place else memory_for(&job.work, cells))
 
@@ -75,8 +61,8 @@ cdef bint take_tile(const Job* job, Py_ssize_t task, char* memory) noexcept nogi
     w.shares = <char*>w.arr + tile.cell * w.size
     if not job.in_place:
         settle(&w, &tile, memory, 0)
-        each_cell(START, &w, &tile)
-    return each_position(GATHER, &w, tile)
+        sweep(START, &w, &tile)
+    return sweep(GATHER, &w, &tile)
 
 
 def take(work, out, arr, indices, lanes, int threads):

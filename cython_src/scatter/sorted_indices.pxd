@@ -3,30 +3,33 @@
 from libc.string cimport memcpy
 
 from reductions cimport MEAN, Reduction, cell_at, index, join, number, total_size
-from runs cimport Runs
 from steps cimport Work, total_at
+from tiles cimport Tile
 
 
-cdef inline bint has_streaks(const index* indices, Py_ssize_t n) noexcept nogil:
-    """Guess, from two samples, whether a run within one lane repeats its indices for long."""
-    return n > 64 and indices[0] == indices[8] == indices[16] and indices[48] == indices[56]
+cdef inline bint has_streaks(const Tile* t, const index* indices) noexcept nogil:
+    """Guess, from two samples, whether a lane repeats its indices for long."""
+    cdef const index* middle = indices + t.along.length // 2
+    return t.along.length > 64 and indices[0] == indices[4] == indices[8] and (
+        middle[0] == middle[8] or middle[8] == middle[16])
 
 
 cdef inline bint join_streaks(
-    Reduction how, const Work* w, const Runs* runs, const index* indices, Py_ssize_t n, number like
+    Reduction how, const Work* w, const Tile* t, const index* indices, number narrow
 ) noexcept nogil:
-    cdef Py_ssize_t c, first, k = 0
-    cdef double total = 0  # or a float, in its first bytes
-    while k < n:
-        first, c = k, cell_at(indices[k], runs.lane)
+    cdef Py_ssize_t c, first, p = 0
+    cdef double wide
+    cdef size_t size = total_size(how, narrow)
+    cdef void* total = <void*>&narrow if size == sizeof(number) else <void*>&wide
+    while p < t.along.length:
+        first, c = p, cell_at(indices[p], t.lane)
         if c < 0:
             return False
-        c += runs.cell
-        memcpy(&total, total_at(how, w, c, like), total_size(how, like))
-        while k < n and indices[k] == indices[first]:
-            join(how, &total, (<const number*>w.values)[runs.value + k])
-            k += 1
-        memcpy(total_at(how, w, c, like), &total, total_size(how, like))
+        memcpy(total, total_at(how, w, c, narrow), size)
+        while p < t.along.length and indices[p] == indices[first]:
+            join(how, total, (<const number*>w.values)[t.value + p])
+            p += 1
+        memcpy(total_at(how, w, c, narrow), total, size)
         if how == MEAN:
-            w.counts[c] += k - first
+            w.counts[c] += p - first
     return True

@@ -5,7 +5,7 @@ from gradients cimport claims, part_of, part_of_old, share_of
 from reductions cimport (
     ASSIGN, MEAN, MUL, Reduction, Total, finish, is_extreme, join, number, start, total_size,
 )
-from runs cimport Runs
+from tiles cimport Tile
 
 cdef enum Step:
     START, FINISH, SHARE, PASS_ON,  # for each cell
@@ -14,10 +14,9 @@ cdef enum Step:
 cdef struct Work:
     Reduction how
     bint include_self
-    bint far  # do the positions jump about among more cells than the cache holds?
     Total identity  # in its first bytes
     size_t size, total_size  # of an element, and of a total
-    void* loops  # those of loops.pyx for this dtype
+    void* loops  # `Loops`: those of loops.pyx for this dtype
     void* out  # these three have the cells' shape; going backwards, `out` is arr's gradient
     const void* arr
     const void* grad
@@ -27,19 +26,7 @@ cdef struct Work:
     void* shares
     int32_t* counts
 
-cdef struct Members:  # a list of cells, and for each a place in the arrays
-    int32_t* cells
-    int32_t* places
-    Py_ssize_t count, width  # each stands for so many neighbours
-
-ctypedef bint (*Loops)(
-    Step, Reduction, const Work*, const Members*, const Runs*, const void*) noexcept nogil
-
-
-cdef inline bint visit_all(
-    Step step, Reduction how, const Work* w, const Members* members, const Runs* runs
-) noexcept nogil:
-    return (<Loops>w.loops)(step, how, w, members, runs, &w.identity)
+ctypedef bint (*Loops)(Step, Reduction, const Work*, const Tile*, const void*) noexcept nogil
 
 
 cdef inline void* total_at(Reduction how, const Work* w, Py_ssize_t c, number like) noexcept nogil:
@@ -59,7 +46,7 @@ cdef inline void visit(
     cdef number old, new
     cdef int32_t count
     if step == START:
-        start(how, total, arr[at] if w.include_self else identity)
+        start(how, total, arr[at] if w.include_self and arr else identity)
     elif step == JOIN:
         join(how, total, values[at])
         if how == MEAN:
@@ -67,7 +54,7 @@ cdef inline void visit(
     elif step == COUNT:
         w.counts[c] += 1
     elif step == FINISH:
-        new = finish(how, total, w.counts[c] if how == MEAN else 1, identity)
+        new = finish(how, total, max(w.counts[c], 1) if how == MEAN else 1, identity)
         if not w.include_self:
             old = arr[at]
             new = new if w.counts[c] else old
@@ -97,7 +84,3 @@ cdef inline void visit(
         new = so_far[c] if is_extreme(how) or how == MUL else identity
         count = 0 if w.include_self else w.counts[c]
         (<number*>w.out)[at] = part_of_old(how, shares[c], new, old, count, w.include_self)
-
-
-cdef inline bint runs_backwards(Step step, Reduction how) noexcept nogil:
-    return step == DEAL and not is_extreme(how)

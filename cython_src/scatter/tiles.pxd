@@ -1,15 +1,13 @@
 # A tile is a box of whole lanes: some rows (the last axis before the indexed one) by some columns
 # (the last one after it). Several threads may each do a part of one tile.
 from cpython.buffer cimport PyBuffer_Release, PyObject_GetBuffer
-from libc.stdint cimport int32_t, int64_t
+from libc.stdint cimport int32_t
 from libc.string cimport memset
 
-from reductions cimport cell_at
 from sizes cimport ceil_div
 
 cdef enum:
     MAX_AXES = 64
-    AHEAD = 256  # elements, for prefetching
 
 cdef struct Axis:
     Py_ssize_t length, cell, index, value  # the last three are strides
@@ -18,12 +16,10 @@ cdef struct Tile:
     Axis rows, along, columns  # the cell stride of `along` is 0, since the index says which cell
     Py_ssize_t cell, index, value  # where the tile starts in the arrays
     Py_ssize_t pitch, own_pitch  # from a cell to the next of its lane: in the arrays, in the totals
-    Py_ssize_t lane, first, band  # of a lane's cells, the tile has `band` from `first` on
-    Py_ssize_t part
+    Py_ssize_t lane, part  # the cells in a lane, and which part of the tile this is
     const void* indices
     bint wide_indices
-    int32_t* known_cells  # of the positions that name the band, if they have been listed
-    int32_t* known_places
+    const int32_t* places  # of the positions' values, if the positions have been sorted
 
 cdef struct Plan:
     Tile whole
@@ -57,7 +53,7 @@ cdef inline int read_lanes(Plan* plan, lanes, indices) except -1:
     outer, along, inner, whole.lane, _ = <tuple>lanes
     whole.rows = axis_of(outer[len(outer) - 1]) if outer else Axis(1, 0, 0, 0)
     whole.columns = axis_of(inner[len(inner) - 1]) if inner else Axis(1, 1, 0, 0)
-    whole.along, whole.band = axis_of(along), whole.lane
+    whole.along = axis_of(along)
     whole.pitch = whole.own_pitch = whole.along.cell
     whole.indices, whole.wide_indices = address(indices), indices.itemsize == 8
     whole.along.cell = plan.other_count = 0
@@ -97,11 +93,6 @@ cdef inline void keep_part_of_positions(Tile* tile, Py_ssize_t parts) noexcept n
     narrow_to(tile, &tile.along, tile.part * length, length)
 
 
-cdef inline void keep_band(Tile* tile, Py_ssize_t first, Py_ssize_t band) noexcept nogil:
-    tile.cell += first * tile.pitch
-    tile.first, tile.band = first, min(band, tile.lane - first)
-
-
 cdef inline Py_ssize_t next_digit(Py_ssize_t* number, Py_ssize_t base) noexcept nogil:
     cdef Py_ssize_t digit = number[0] % base
     number[0] //= base
@@ -124,20 +115,10 @@ cdef inline Tile tile_for(const Plan* plan, Py_ssize_t task) noexcept nogil:
 
 
 cdef inline Py_ssize_t cell_count(const Tile* tile) noexcept nogil:
-    return tile.rows.length * tile.band * tile.columns.length
+    return tile.rows.length * tile.lane * tile.columns.length
 
 
 cdef inline bint is_gapless(const Tile* tile) noexcept nogil:
     """Are its cells one stretch of the array?"""
     return (tile.pitch == tile.columns.length and tile.columns.cell == 1
-            and (tile.rows.length == 1 or tile.rows.cell == tile.band * tile.pitch))
-
-
-cdef inline bint has_whole_rows(const Tile* tile) noexcept nogil:
-    return tile.columns.index == 0 and tile.columns.cell == tile.columns.value == 1
-
-
-cdef inline Py_ssize_t index_at(
-    const void* indices, bint wide, Py_ssize_t at, Py_ssize_t lane
-) noexcept nogil:
-    return cell_at((<const int64_t*>indices)[at] if wide else (<const int32_t*>indices)[at], lane)
+            and (tile.rows.length == 1 or tile.rows.cell == tile.lane * tile.pitch))

@@ -156,7 +156,7 @@ class Backend(Protocol):
     def put(
         self,
         out: Array,
-        arr: Array,
+        arr: Array | None,
         indices: Array,
         values: Array,
         lanes: Lanes,
@@ -166,6 +166,7 @@ class Backend(Protocol):
     ) -> bool:
         """Copy ``arr`` to ``out``, unless it is ``out``, and reduce ``values`` into it.
 
+        An ``arr`` of None stands for zeros. It comes only with add and assign, and include_self.
         ``indices`` is int32 or int64. bool and 16-bit floats come only with ``"assign"``.
         ``"multiply"`` comes as ``"mul"``. Where the lanes cover only a corner, ``arr`` is ``out``.
         Returns False, with ``out`` in any state, if an index is out of range.

@@ -110,8 +110,8 @@ class ScatterAdd(Primitive):
             indices = _joined(backend, indices, index_type, positions, shared, axis)
             values = _joined(backend, values, wide, positions, shared, axis)
         indices = contiguous(backend, indices, index_type)
-        values, total = contiguous(backend, values, wide), backend.zeros(shape, wide)
-        if not backend.put(total, total, indices, values, lanes, "add", True, deterministic):
+        values, total = contiguous(backend, values, wide), backend.empty(shape, wide)
+        if not backend.put(total, None, indices, values, lanes, "add", True, deterministic):
             raise_bad_index(backend, total, given, axis)
         return backend.export(total if wide == dtype else contiguous(backend, total, dtype))
 

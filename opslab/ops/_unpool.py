@@ -27,9 +27,9 @@ class Unpool(Primitive):
             )
         values = as_lanes(backend, y, axes)
         mask = contiguous(backend, as_lanes(backend, mask, axes), index_type)
-        x = backend.zeros((values.shape[0], pixels), dtype)
+        x = backend.empty((values.shape[0], pixels), dtype)
         lanes = lanes_of(mask.shape, 1, x.shape, mask.shape, mask.shape)
-        backend.put(x, x, mask, values, lanes, "assign", True, False)
+        backend.put(x, None, mask, values, lanes, "assign", True, False)
         return from_lanes(backend, x, axes, resized(y.shape, axes, input_size))
 
     def plan(self, y: Spec, mask: Spec, axes: Axes, input_size: Lengths) -> Spec:

@@ -13,6 +13,7 @@ from opslab._dtypes import (
     FLOAT64,
     HALVES,
     INEXACT,
+    INT32,
     NUMBERS,
     exact_array,
     native,
@@ -61,9 +62,13 @@ def export(x: np.ndarray) -> np.ndarray:
 
 
 def zeros(shape: Shape, dtype: np.dtype) -> np.ndarray:
-    result = empty(shape, dtype)
-    _convert.copy_bytes(result.ravel().view(np.int8), None, threads_for(result.size))
-    return result
+    return clear(empty(shape, dtype))
+
+
+def clear(x: np.ndarray) -> np.ndarray:
+    """Fill a contiguous array with zeros, and return it."""
+    _convert.copy_bytes(x.ravel().view(np.int8), None, threads_for(x.size))
+    return x
 
 
 def is_contiguous(x: np.ndarray) -> bool:
@@ -92,6 +97,13 @@ def copy(out: np.ndarray, x: np.ndarray) -> None:
     else:
         with np.errstate(all="ignore"):  # a float that overflows becomes inf, as in the kernels
             out[...] = x
+
+
+def int32_copy(indices: np.ndarray) -> np.ndarray:
+    """Copy contiguous indices. One that does not fit gets the nearest value that does."""
+    result = empty(indices.shape, INT32)
+    _fast_copy(result, indices)
+    return result
 
 
 def _fast_copy(out: np.ndarray, x: np.ndarray) -> bool:
@@ -152,9 +164,15 @@ def sum_to(x: np.ndarray, shape: Shape) -> np.ndarray:
         return wide.astype(x.dtype, copy=False)
 
 
+def _lies_within(x: np.ndarray, least: int, most: int) -> bool:
+    if least == 0 and x.dtype == np.int64 and most < 2**63:  # one pass: a negative looks huge
+        return int(x.view(np.uint64).max()) <= most
+    return least <= int(x.min()) and int(x.max()) <= most
+
+
 def first_outside(x: np.ndarray, least: int, most: int) -> tuple[int, int | float] | None:
     whole = native(x.dtype) not in INEXACT
-    if not x.size or (whole and least <= int(x.min()) and int(x.max()) <= most):
+    if not x.size or (whole and _lies_within(x, least, most)):
         return None
     done = 0
     chunks = np.nditer(

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from opslab._dtypes import COMPLEX64, COMPLEX128, FLOAT32, FLOAT64, INT64, INTEGERS
-from opslab.backends.cpu.arrays import copy
+from opslab.backends.cpu.arrays import clear, copy
 from opslab.backends.cpu.compiled import BY_SIZE, PLAIN, load
 from opslab.backends.cpu.memory import empty
 from opslab.backends.cpu.threads import threads_for
@@ -17,17 +17,18 @@ from opslab.backends.lanes import REDUCTIONS, Dim, Lanes, identity, lanes_of
 
 _plain, _plain_backward = load("scatter/plain"), load("scatter/plain_backward")
 _loops, _neighbouring = load("scatter/loops"), load("scatter/neighbouring_lanes")
-_rows, _crowded = load("scatter/whole_rows"), load("scatter/crowded_lanes")
+_bands, _crowded = load("scatter/sorted_into_bands"), load("scatter/crowded_lanes")
 
 _MOST = 2**31 - 2  # cells, or positions: the fast paths count in 32 bits
 _WHOLE_ROW = 16  # columns; narrower rows do not repay a sort
+_FAR = 2**23  # bytes of totals; above this, to wait for one costs more than to sort
 _SPARSE = 64  # cells that cost as much to copy as one position does to sort
 _ONE = Dim(1, 0, 0, 0)
 
 
 def put(
     out: np.ndarray,
-    arr: np.ndarray,
+    arr: np.ndarray | None,
     indices: np.ndarray,
     values: np.ndarray,
     lanes: Lanes,
@@ -35,7 +36,9 @@ def put(
     include_self: bool,
     deterministic: bool,
 ) -> bool:
-    if not (lanes.positions and lanes.cells):
+    if arr is None and not _fills_every_cell(lanes, out.size):
+        arr = clear(out)
+    if arr is not None and not (lanes.positions and lanes.cells):
         copy(out, arr)
         return not lanes.positions
     kernel = _put_kernel(lanes, out.size, out.dtype, reduce, include_self, deterministic)
@@ -59,7 +62,7 @@ def put_backward(
         return not lanes.positions
     threads = threads_for(grad.size + lanes.positions)
     if _has_fast_paths(lanes, grad.size) and grad.dtype.kind == "f":
-        kernel = _rows.put if _has_whole_rows(lanes) else _neighbouring.put
+        kernel = _in_bands(lanes, grad.size, 3 * grad.itemsize) or _neighbouring.put
         work = _work(grad.dtype, reduce, include_self)
         return kernel(work, grad_arr, arr, indices, values, lanes, threads, grad, grad_values)
     if arr is None or values is None:  # any will do, since the gradient does not depend on them
@@ -97,20 +100,18 @@ def _put_kernel(
     elif reduce in ("add", "mul") and dtype in INTEGERS:  # they wrap, so the sign changes no bit
         dtype = BY_SIZE[dtype.itemsize]
     settings, length = (dtype, reduce, include_self), lanes.along.length
-    fast = _has_fast_paths(lanes, size) and not (
-        (reduce == "mean" and dtype.kind != "f")
-        # Complex products have no identity: 1 * (inf + 0j) has a NaN.
-        or (reduce == "mul" and dtype.kind == "c" and not include_self)
-    )
-    if fast and _has_whole_rows(lanes) and lanes.cells <= _SPARSE * length * lanes.inner[-1].length:
-        return functools.partial(_rows.put, _work(*settings))
+    # Complex products have no identity: 1 * (inf + 0j) has a NaN.
+    no_identity = reduce == "mul" and dtype.kind == "c" and not include_self
+    fast = _has_fast_paths(lanes, size) and not no_identity
     widened = reduce == "mean" or (reduce == "add" and dtype in (FLOAT32, COMPLEX64))
-    in_place = fast and include_self and not widened  # no cell needs a total beside it
-    if not in_place and lanes.cells > _SPARSE * length and size > 2**16:
-        return functools.partial(_put_sparsely, *settings)
-
     pieces = _piece_count(lanes, size)
     sum_in_pieces = pieces > 1 and widened and dtype == FLOAT32 and not in_order
+    cell_bytes = 0 if reduce == "assign" else dtype.itemsize << widened  # it never waits for one
+    if fast and not sum_in_pieces and (kernel := _in_bands(lanes, size, cell_bytes)):
+        return functools.partial(kernel, _work(*settings))
+    in_place = fast and include_self and not widened  # no cell needs a total beside it
+    if not in_place and _is_sparse(lanes) and size > 2**16:
+        return functools.partial(_put_sparsely, *settings)
     if not fast:
         if sum_in_pieces:
             return functools.partial(_sum_plainly_in_pieces, pieces, reduce, include_self)
@@ -128,16 +129,46 @@ def _has_fast_paths(lanes: Lanes, size: int) -> bool:
     return not PLAIN and max(size, lanes.positions) <= _MOST
 
 
-def _has_whole_rows(lanes: Lanes) -> bool:
-    return (
-        bool(lanes.inner) and lanes.inner[-1][1:] == (1, 0, 1) and lanes.inner[-1][0] >= _WHOLE_ROW
+def _is_sparse(lanes: Lanes, width: int = 1) -> bool:
+    return lanes.cells > _SPARSE * lanes.along.length * width
+
+
+def _covers(lanes: Lanes, size: int) -> bool:
+    """Tell whether the positions reach every lane, and not just a corner."""
+    return lanes.positions * lanes.cells == size * lanes.along.length > 0
+
+
+def _fills_every_cell(lanes: Lanes, size: int) -> bool:
+    """Tell whether a put goes to a fast path that can write zeros as it goes."""
+    return _has_fast_paths(lanes, size) and _covers(lanes, size) and not _is_sparse(lanes)
+
+
+@functools.lru_cache(maxsize=256)
+def _in_bands(lanes: Lanes, size: int, cell_bytes: int) -> Callable[..., bool] | None:
+    """Return the kernel that sorts the positions first, if that pays."""
+    *inner, last = lanes.inner or (_ONE,)
+    width = last.length if last[1:] == (1, 0, 1) else 1  # of a whole row
+    wide = min(width, size // width) >= _WHOLE_ROW and lanes.positions >= 2**14
+    strip = lanes.cells * min(last.length, _WHOLE_ROW)  # the fewest cells that a tile can have
+    far = strip * cell_bytes > _FAR and 4 * lanes.along.length > lanes.cells
+    if not (wide or far) or not _covers(lanes, size) or _is_sparse(lanes, width):
+        return None
+
+    def in_rows(*dims: Dim) -> tuple[Dim, ...]:
+        return tuple(dim._replace(cell_stride=dim.cell_stride // width) for dim in dims)
+
+    axes = (
+        in_rows(*lanes.outer),
+        *in_rows(lanes.along),
+        in_rows(*inner) if width > 1 else lanes.inner,
     )
+    return functools.partial(_bands.put, width, Lanes(*axes, lanes.cells, lanes.positions // width))
 
 
 def _piece_count(lanes: Lanes, size: int) -> int:
     """A power of two up to 16. It must not depend on the threads, or the bits would too."""
     count = lanes.positions // lanes.along.length
-    whole = count * lanes.cells == size and len(lanes.outer) <= 1 and len(lanes.inner) <= 1
+    whole = _covers(lanes, size) and len(lanes.outer) <= 1 and len(lanes.inner) <= 1
     if not whole or count >= _WHOLE_ROW or lanes.positions < 2**16:
         return 1
     crowding = lanes.along.length // lanes.cells

@@ -77,7 +77,9 @@ class Device:
         return DeviceArray(self, pointer, shape, dtype, None, owner, whole=True)
 
     def zeros(self, shape: Shape, dtype: np.dtype) -> DeviceArray:
-        array = self.empty(shape, dtype)
+        return self.clear(self.empty(shape, dtype))
+
+    def clear(self, array: DeviceArray) -> DeviceArray:
         if array.size:
             self.queue(driver.pycuda().memset_d8_async, array.pointer, 0, array.nbytes)
         return array

@@ -43,7 +43,7 @@ def take(
 def put(
     device: Device,
     out: DeviceArray,
-    arr: DeviceArray,
+    arr: DeviceArray | None,
     indices: DeviceArray,
     values: DeviceArray,
     lanes: Lanes,
@@ -52,6 +52,7 @@ def put(
     deterministic: bool,
 ) -> bool:
     _check_lengths(lanes)
+    arr = device.clear(out) if arr is None else arr
     if not lanes.positions or not lanes.cells:
         _start_from(device, out, arr)
         return not lanes.positions
