@@ -1,7 +1,7 @@
 # Fast path: channels last, or a batch in Fortran order. The lanes are channels of one window.
 from lanes cimport all_ints, element
 from reductions cimport (
-    ANY, Job, Pooled, Reduction, Taps, lanes_for, may_overrun, pool_lanes, start_of, store_lanes,
+    ANY, Job, Pooled, Reduction, Taps, lanes_for, last_start, pool_lanes, start_of, store_lanes,
     taps_for,
 )
 from rows cimport Part, Row, next_row, part_of, row_before
@@ -31,13 +31,14 @@ cdef inline void pool_many_channels(
 ) noexcept nogil:
     cdef Part part = part_of(&job.grid, task, job.tasks)
     cdef Row row = row_before(&job.grid, part.rows.start)
-    cdef Py_ssize_t k, side
+    cdef Py_ssize_t k, side, reach
     cdef Span columns
     while next_row(&job.grid, &row, part.rows.stop):
         for k in range(part.windows.start, part.windows.stop):
             columns = window(job.grid.width, row.plane, k)
             side = max(length(columns), row.height)
-            if side > 3 or may_overrun(job, row, (columns.start + 3) * job.grid.channels):
+            reach = (columns.start + 3) * job.grid.channels
+            if side > 3 or start_of(job, row) > last_start(job, row.depth, row.height, reach):
                 pool_channels(x, job, row, k, columns, ANY, reduction)
             elif side == 3:
                 pool_channels(x, job, row, k, columns, 3, reduction)

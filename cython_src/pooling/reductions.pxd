@@ -53,10 +53,11 @@ cdef inline Py_ssize_t start_of(Job* job, Row row) noexcept nogil:
     return row.plane * job.plane_size + row.line * job.line_size
 
 
-cdef inline bint may_overrun(Job* job, Row row, Py_ssize_t reach) noexcept nogil:
-    """Might a load from so far along one of a row's lines pass the end of x?"""
-    cdef Py_ssize_t lines = (row.depth - 1) * job.slice_size + (row.height - 1) * job.line_size
-    return start_of(job, row) + lines + reach + 4 * INTS > job.size
+cdef inline Py_ssize_t last_start(
+    Job* job, Py_ssize_t depth, Py_ssize_t height, Py_ssize_t reach
+) noexcept nogil:
+    """Return how late a row can start, if no load from so far along its lines is to pass x's end."""
+    return job.size - (depth - 1) * job.slice_size - (height - 1) * job.line_size - reach - 4 * INTS
 
 
 cdef inline Taps taps_for(

@@ -13,12 +13,12 @@ from libc.stdint cimport int32_t
 
 from lanes cimport INTS, all_ints, element, ints, lane_numbers, shuffle, unlikely
 from reductions cimport (
-    ANY, SUM, Job, Pooled, Reduction, Taps, lanes_for, may_overrun, pool_lanes, start_of,
+    ANY, SUM, Job, Pooled, Reduction, Taps, lanes_for, last_start, pool_lanes, start_of,
     store_lanes, sum_of_lanes, taps_for,
 )
 from rows cimport Part, Row, next_row, part_of, row_before, rows_per_plane
-from sizes cimport Span
-from windows cimport Grid, absent, length, window
+from sizes cimport Span, ceil_div
+from windows cimport Grid, absent, length, longest, window
 
 cdef enum:
     STRIP = 256  # groups
@@ -146,33 +146,51 @@ cdef inline void pool_groups(
         group += 1
 
 
+cdef inline Py_ssize_t pool_easy_rows(
+    const element* x, Job* job, const Group* groups, const Group* end, Span rows,
+    Py_ssize_t furthest, Py_ssize_t side, bint flat, Reduction reduction,
+) noexcept nogil:
+    """Stop at a row that starts beyond `furthest`, and return its number."""
+    cdef Row row = row_before(&job.grid, rows.start)
+    while next_row(&job.grid, &row, rows.stop) and start_of(job, row) <= furthest:
+        pool_groups(x, job, row, groups, end, 0, side, flat, reduction)
+    return row.number
+
+
 cdef inline void pool_strip(
     const element* x, Job* job, const Strip* strip, Span rows, Reduction reduction
 ) noexcept nogil:
+    """Most groups take unrolled loops, which load and store whole vectors without a check."""
     cdef Py_ssize_t per_row = job.grid.width.outputs, channels = job.grid.channels
-    cdef Py_ssize_t last, room, side
-    cdef const Group* groups = strip.groups
-    cdef const Group* quick
-    cdef bint flat = element is float and job.grid.height.starts and not job.grid.depth.starts
     cdef Row row = row_before(&job.grid, rows.start)
+    cdef Py_ssize_t height = longest(job.grid.height, row.plane)
+    cdef Py_ssize_t depth = longest(job.grid.depth, row.plane)
+    cdef Py_ssize_t side = max(strip.width, strip.height * height), room
+    cdef Py_ssize_t last = last_start(job, depth, height, strip.reach + 3 * channels)
+    cdef bint whole = length(strip.windows) == per_row  # then the next row overwrites spare lanes
+    cdef bint flat = element is float and job.grid.height.starts and not job.grid.depth.starts
+    cdef const Group* groups = strip.groups
+    cdef const Group* end = groups + (strip.count if whole else strip.inner)
+    cdef Span easy = Span(rows.start, rows.stop - whole * ceil_div(INTS, per_row * channels))
+    if side > 3 or length(easy) <= 0:
+        easy.stop = rows.start
+    elif side == 3 and flat:
+        easy.stop = pool_easy_rows(x, job, groups, end, easy, last, 3, True, reduction)
+    elif side == 3:
+        easy.stop = pool_easy_rows(x, job, groups, end, easy, last, 3, False, reduction)
+    elif side == 1 and reduction == SUM:
+        easy.stop = pool_easy_rows(x, job, groups, end, easy, last, 1, False, reduction)
+    elif flat:
+        easy.stop = pool_easy_rows(x, job, groups, end, easy, last, 2, True, reduction)
+    else:
+        easy.stop = pool_easy_rows(x, job, groups, end, easy, last, 2, False, reduction)
+
+    row = row_before(&job.grid, easy.stop if whole else rows.start)
     while next_row(&job.grid, &row, rows.stop):
-        last = rows.stop - 1 if length(strip.windows) == per_row else row.number
-        room = (last * per_row + strip.windows.stop) * channels  # this task is yet to write there
-        quick = groups + (strip.count if last - row.number >= INTS else strip.inner)
-        side = max(strip.width, strip.height * row.height)
-        if side > 3 or may_overrun(job, row, strip.reach + 3 * channels):
-            quick = groups
-        elif side == 3 and flat:
-            pool_groups(x, job, row, groups, quick, room, 3, True, reduction)
-        elif side == 3:
-            pool_groups(x, job, row, groups, quick, room, 3, False, reduction)
-        elif side == 1 and reduction == SUM:
-            pool_groups(x, job, row, groups, quick, room, 1, False, reduction)
-        elif flat:
-            pool_groups(x, job, row, groups, quick, room, 2, True, reduction)
-        else:
-            pool_groups(x, job, row, groups, quick, room, 2, False, reduction)
-        pool_groups(x, job, row, quick, groups + strip.count, room, ANY, False, reduction)
+        # Up to here, this task is yet to write.
+        room = ((rows.stop - 1 if whole else row.number) * per_row + strip.windows.stop) * channels
+        pool_groups(x, job, row, end if row.number < easy.stop else groups, groups + strip.count,
+                    room, ANY, False, reduction)
 
 
 cdef inline void pool_small_windows(

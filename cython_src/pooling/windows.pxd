@@ -54,6 +54,13 @@ cdef inline Py_ssize_t length(Span span) noexcept nogil:
     return span.stop - span.start
 
 
+cdef inline Py_ssize_t longest(Axis axis, Py_ssize_t plane) noexcept nogil:
+    cdef Py_ssize_t i, most = 0
+    for i in range(axis.outputs):
+        most = max(most, length(window(axis, plane, i)))
+    return most
+
+
 cdef inline Py_ssize_t pixel(Grid grid, Py_ssize_t d, Py_ssize_t h, Py_ssize_t w) noexcept nogil:
     """Return an input's offset in its plane, in C order."""
     return (d * grid.height.inputs + h) * grid.width.inputs + w

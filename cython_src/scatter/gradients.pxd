@@ -1,9 +1,9 @@
 # How a cell's gradient is dealt out to its members. Going forwards, the members are reduced and
 # those with a claim are counted. Going backwards, each gets its part.
-from libc.stdint cimport int32_t, int64_t
+from libc.stdint cimport int32_t, int64_t, uint32_t, uint64_t
 
-from floats cimport real
-from reductions cimport AMIN, MEAN, MUL, Reduction, complexes, is_extreme, number, only_if, rarely
+from floats cimport bits_double, bits_float, double_bits, float_bits, real
+from reductions cimport AMIN, MEAN, MUL, Reduction, complexes, is_extreme, number, rarely
 
 cdef extern from "<math.h>" nogil:
     bint isunordered(...)
@@ -19,6 +19,16 @@ cdef inline int holds(Reduction how, number member, number other) noexcept nogil
         return False
     else:
         return member <= other if how == AMIN else member >= other
+
+
+cdef inline number only_if(int condition, number x) noexcept nogil:
+    """x or 0, without a branch: on random data, that is mispredicted half of the time."""
+    if number is float:
+        return bits_float(float_bits(x) & -<uint32_t>condition)
+    elif number is double:
+        return bits_double(double_bits(x) & -<uint64_t>condition)
+    else:
+        return x if condition else 0
 
 
 cdef inline tally claims(Reduction how, tally count, number so_far, number member) noexcept nogil:

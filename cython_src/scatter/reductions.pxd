@@ -4,8 +4,6 @@ from libc.stdint cimport (
     int8_t, int16_t, int32_t, int64_t, uint8_t, uint16_t, uint32_t, uint64_t,
 )
 
-from floats cimport bits_double, bits_float, double_bits, float_bits
-
 cdef extern from * nogil:
     """
     typedef __int128 int128 __attribute__((aligned(8)));
@@ -66,16 +64,6 @@ cdef inline bint is_extreme(Reduction how) noexcept nogil:
     return how == AMIN or how == AMAX
 
 
-cdef inline number only_if(int condition, number x) noexcept nogil:
-    """x or 0, without a branch: on random data, that is mispredicted half of the time."""
-    if number is float:
-        return bits_float(float_bits(x) & -<uint32_t>condition)
-    elif number is double:
-        return bits_double(double_bits(x) & -<uint64_t>condition)
-    else:
-        return x if condition else 0
-
-
 cdef inline number combined(Reduction how, number so_far, number member) noexcept nogil:
     """Reduce one more member."""
     if how == ADD or how == MEAN:
@@ -84,7 +72,7 @@ cdef inline number combined(Reduction how, number so_far, number member) noexcep
         return so_far * member
     if number not in complexes and is_extreme(how):
         so_far = member if (member < so_far if how == AMIN else member > so_far) else so_far
-        return so_far - only_if(member != member, member)  # NaN wins
+        return member if rarely(member != member) else so_far  # NaN wins
     return member
 
 

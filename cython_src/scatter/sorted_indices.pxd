@@ -2,7 +2,8 @@
 # in a register for as long as the index repeats.
 from libc.string cimport memcpy
 
-from reductions cimport MEAN, Reduction, cell_at, index, join, number, total_size
+from gradients cimport holds
+from reductions cimport MEAN, Reduction, cell_at, index, is_extreme, join, number, rarely, total_size
 from steps cimport Work, total_at
 from tiles cimport Tile
 
@@ -18,6 +19,7 @@ cdef inline bint join_streaks(
     Reduction how, const Work* w, const Tile* t, const index* indices, number narrow
 ) noexcept nogil:
     cdef Py_ssize_t c, first, p = 0
+    cdef number member
     cdef double wide
     cdef size_t size = total_size(how, narrow)
     cdef void* total = <void*>&narrow if size == sizeof(number) else <void*>&wide
@@ -27,7 +29,9 @@ cdef inline bint join_streaks(
             return False
         memcpy(total, total_at(how, w, c, narrow), size)
         while p < t.along.length and indices[p] == indices[first]:
-            join(how, total, (<const number*>w.values)[t.value + p])
+            member = (<const number*>w.values)[t.value + p]
+            if not is_extreme(how) or rarely(not holds(how, narrow, member)):
+                join(how, total, member)
             p += 1
         memcpy(total_at(how, w, c, narrow), total, size)
         if how == MEAN:
