@@ -104,6 +104,7 @@ def extensions() -> list[Extension]:
         [*(kernel(source, f"{source.parent.name}_{source.stem}") for source in sources), shared],
         build_dir=str(C_FOLDER),
         include_path=[str(COMMON)],
+        nthreads=os.cpu_count(),
         shared_utility_qualified_name=shared.name,
         compiler_directives={
             "language_level": 3,
@@ -192,4 +193,5 @@ class ShipSources(build_py):
                 shutil.copytree(folder, shipped / folder, ignore=litter)
 
 
-setup(ext_modules=extensions(), cmdclass={"build_ext": BuildKernels, "build_py": ShipSources})
+if __name__ == "__main__":  # Cython's worker processes may import this file
+    setup(ext_modules=extensions(), cmdclass={"build_ext": BuildKernels, "build_py": ShipSources})

@@ -1,7 +1,7 @@
 # One element at a time, of any float type.
-from libc.stdint cimport uint16_t, uint32_t
+from libc.stdint cimport uint16_t
 
-from floats cimport bfloat16, bits_float, float16, from_float16, stored, to_bfloat16, to_float16
+from floats cimport bfloat16, float16, rounded, stored, widened
 
 cdef extern from *:
     """
@@ -12,24 +12,6 @@ cdef extern from *:
     #endif
     """
     const bint CLANG
-
-
-cdef inline float widened(stored x) noexcept nogil:
-    if stored is float16:
-        return from_float16(x)
-    elif stored is bfloat16:
-        return bits_float(<uint32_t>x << 16)
-    else:
-        return <float>x
-
-
-cdef inline stored rounded(float x, stored _like) noexcept nogil:
-    if stored is float16:
-        return to_float16(x)
-    elif stored is bfloat16:
-        return to_bfloat16(x)
-    else:
-        return x
 
 
 cdef inline stored times(stored a, stored b) noexcept nogil:

@@ -68,6 +68,24 @@ cdef inline bfloat16 to_bfloat16(float x) noexcept nogil:
     return (rounded if x == x else bits | 0x400000) >> 16
 
 
+cdef inline float widened(stored x) noexcept nogil:
+    if stored is float16:
+        return from_float16(x)
+    elif stored is bfloat16:
+        return bits_float(<uint32_t>x << 16)
+    else:
+        return <float>x
+
+
+cdef inline stored rounded(float x, stored _like) noexcept nogil:
+    if stored is float16:
+        return to_float16(x)
+    elif stored is bfloat16:
+        return to_bfloat16(x)
+    else:
+        return x
+
+
 cdef inline float towards_odd(real x) noexcept nogil:
     """Shorten x to a float that rounds to 16 bits as x does: if inexact, its last bit is odd."""
     cdef uint64_t bits = double_bits(x), dropped = (1 << 29) - 1
@@ -80,12 +98,7 @@ cdef inline void widen(real* out, const stored* x, Py_ssize_t n) noexcept nogil:
     if stored is float16 and real is float:
         done = widen_halves(out, x, n)
     for i in range(done, n):
-        if stored is float16:
-            out[i] = from_float16(x[i])
-        elif stored is bfloat16:
-            out[i] = bits_float(<uint32_t>x[i] << 16)
-        else:
-            out[i] = <real>x[i]
+        out[i] = widened(x[i]) if sizeof(stored) == 2 else <real>x[i]
 
 
 cdef inline void narrow(stored* out, const real* x, Py_ssize_t n) noexcept nogil:
@@ -93,12 +106,7 @@ cdef inline void narrow(stored* out, const real* x, Py_ssize_t n) noexcept nogil
     if stored is float16 and real is float:
         done = narrow_to_halves(out, x, n)
     for i in range(done, n):
-        if stored is float16:
-            out[i] = to_float16(towards_odd(x[i]))
-        elif stored is bfloat16:
-            out[i] = to_bfloat16(towards_odd(x[i]))
-        else:
-            out[i] = <stored>x[i]
+        out[i] = rounded(towards_odd(x[i]), <stored>0) if sizeof(stored) == 2 else <stored>x[i]
 
 
 cdef inline const real* as_real(const stored* x, real* buffer, Py_ssize_t n) noexcept nogil:

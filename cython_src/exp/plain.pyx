@@ -6,8 +6,8 @@ from cython.parallel cimport prange
 
 from buffered cimport REAL_BLOCK, exp_in_buffers
 from complex_vectors cimport BLOCK, exp_in_vectors
-from elements cimport buffers_pay, rounded, widened
-from floats cimport real, stored
+from elements cimport buffers_pay
+from floats cimport real, rounded, stored, widened
 from series cimport real_exp, real_expm1
 from sizes cimport Span, ceil_div, share
 

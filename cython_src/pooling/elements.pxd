@@ -3,7 +3,7 @@ from libc.stdint cimport (
     INT64_MAX, INT64_MIN, int16_t, int32_t, int64_t, uint8_t, uint32_t, uint64_t,
 )
 
-from floats cimport bfloat16, bits_float, double_bits, float16, float_bits, from_float16
+from floats cimport bfloat16, double_bits, float16, float_bits, widened
 
 ctypedef fused number:  # the other integers come as int32
     uint8_t
@@ -18,10 +18,8 @@ ctypedef fused number:  # the other integers come as int32
 
 
 cdef inline double as_double(number x) noexcept nogil:
-    if number is float16:
-        return from_float16(x)
-    elif number is bfloat16:
-        return bits_float(<uint32_t>x << 16)
+    if number is float16 or number is bfloat16:
+        return widened(x)
     else:
         return x
 

@@ -93,8 +93,8 @@ def max_pool_backward(
     cdef Py_ssize_t plane_size = out.shape[0] // grid.planes, step_in = plane_size // axis.inputs
     cdef Py_ssize_t planes = max(1, FEWEST // plane_size), steps = axis.inputs
     if plane_size > 2 * MOST:
-        # A window is visited once for each band that it meets, so keep bands deeper than most.
-        steps = min(steps, max(4, ceil_div(MOST, step_in)))
+        # A window is visited once for each band that it meets, so keep the bands deep.
+        steps = min(steps, max(ceil_div(MOST, step_in), min(16, steps * grid.planes // threads)))
     cdef Py_ssize_t per_plane = ceil_div(axis.inputs, steps)
     cdef Py_ssize_t bands = ceil_div(grid.planes, planes) * per_plane, tasks = min(threads, bands)
     cdef Job job = Job(

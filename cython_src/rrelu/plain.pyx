@@ -39,8 +39,8 @@ cdef void rrelu_task(
             for i in range(start, stop):
                 noise[i] = noise_of(is_negative(x[i]), slope[i - start])
 
-        if not plain and buffers_pay(out, v, x):
-            multiply_in_buffers(out, v, x, signs, slope, start, stop - start)
+        if not plain and buffers_pay(out, v, x) and stop - start == BLOCK:
+            multiply_in_buffers(out, v, x, signs, slope, start)
         elif x is None:  # a backward pass that has kept only the signs
             for i in range(start, stop):
                 out[i] = times(v[i], noise_of(signs[i], slope[i - start]))

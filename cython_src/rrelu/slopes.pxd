@@ -1,8 +1,7 @@
 # RReLU's slopes. Each is a function of the key and its position, so no thread waits for another.
 from libc.stdint cimport uint32_t, uint64_t
 
-from elements cimport rounded
-from floats cimport narrow, real, stored
+from floats cimport narrow, real, rounded, stored
 
 cdef extern from "philox.h" nogil:
     enum: PHILOX_ROUNDS

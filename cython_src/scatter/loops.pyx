@@ -54,9 +54,10 @@ cdef inline bint visit_lanes(
     """Visit neighbouring lanes' positions. A whole row has one index, so its loop vectorises."""
     cdef Py_ssize_t k, p, j, c, at, width = t.columns.length, last = t.along.length - 1
     cdef Py_ssize_t way = direction(step, how), lead = way * (4 * AHEAD // (width + 8) + 1)
+    cdef bint apart = width >= 16 if whole_rows else width >= 8 and t.along.value > width
     for k in range(last + 1):
         p = k if way > 0 else last - k
-        if width >= 16 if whole_rows else width >= 8 and t.along.value > width:
+        if apart:
             prefetch_row(step, &w, place(&t, p + lead), width, like)
             if not whole_rows:
                 prefetch_items(indices + (p + lead) * t.along.index, width, sizeof(index))
@@ -143,17 +144,17 @@ cdef inline bint by_length(
 
 cdef inline bint is_used(Step step, Reduction how, number like) noexcept nogil:
     """Only these loops are compiled."""
-    if number not in real and step in (SHARE, PASS_ON, CLAIM, DEAL):
+    if number in complexes and is_extreme(how):
+        return False
+    if number not in inexact and step in (SHARE, PASS_ON, CLAIM, DEAL):
         return False
     if step == START or step == FINISH:  # a mere copy is always that of ASSIGN
         return how == ASSIGN or how == MEAN or total_size(how, like) > sizeof(number)
-    if step == JOIN and is_extreme(how):
-        return number not in complexes
-    if step == JOIN:
-        return number in item or how == MEAN or (how != ASSIGN and number in inexact)
+    if step == JOIN and how != MEAN and not is_extreme(how):  # the rest come as items of their size
+        return number in item or (how != ASSIGN and number in inexact)
     if step == GATHER or step == COUNT:
         return how == ADD and (number in item if step == GATHER else number is int8_t)
-    return step < JOIN or how == MUL or is_extreme(how) or (step == DEAL and how == ASSIGN)
+    return step <= JOIN or how == MUL or is_extreme(how) or (step == DEAL and how == ASSIGN)
 
 
 cdef inline bint loops(
@@ -214,9 +215,9 @@ cdef bint by_reduction(Step step, Reduction how, Work* w, Tile* t, number* like)
              of_amax[number]]
     if step == COUNT:  # this step and the next are the same for all reductions
         return of_add(step, w, t, <int8_t>0)
-    if step == GATHER and number is float:
+    if step == GATHER and sizeof(number) == 4:
         return of_add(step, w, t, <int32_t>0)
-    if step == GATHER and number is double:
+    if step == GATHER and sizeof(number) == 8:
         return of_add(step, w, t, <int64_t>0)
     return of[<int>(ADD if step == GATHER else how)](step, w, t, like[0])
 

@@ -146,9 +146,11 @@ def put(
     cdef Py_ssize_t members = rows.positions
     read_job(&s.job, work, out, arr, indices, values, rows, grad, results)
     lists = empty((2, members + SPARE), INT32)
-    s.size, s.width, s.threads, s.carries = out.size // width, width, threads, False
+    s.size, s.width, s.carries = out.size // width, width, False
+    s.threads = min(threads, s.size)
     s.cells, s.places = <int32_t*>address(lists), NULL
-    if members == rows.along.length and out is not arr:  # try one lane as if it were sorted
+    if members == rows.along.length and out is not arr and out is not grad:
+        # Try one lane as if it were sorted. If it is not, only `out` has been written to.
         cut(&s, s.size)
         firsts = np.arange(1 << s.shift, s.size, 1 << s.shift, indices.dtype)
         starts = np.sort(np.concatenate([[0, members], indices.ravel().searchsorted(firsts)]))
@@ -159,7 +161,7 @@ def put(
     # Narrow rows share their cache lines, which each band must fetch again: so, few bands.
     s.carries = width == 1 and s.job.work.size == sizeof(int32_t) and grad is None
     cut(&s, s.size if width >= 16 else 32 if s.carries else 8)
-    s.sorters, s.places = min(threads, MOST_SORTERS), s.cells + members + SPARE
+    s.sorters, s.places = min(s.threads, MOST_SORTERS), s.cells + members + SPARE
     s.job.plan.height = ceil_div(s.job.plan.height, s.sorters)
     s.job.plan.parts = evening(&s.job.plan, s.sorters)
     starts, counts = np.full(s.bands + 1, members), np.zeros((s.sorters, s.bands + SPARE), INT32)

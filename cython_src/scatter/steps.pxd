@@ -3,7 +3,8 @@ from libc.stdint cimport int32_t
 
 from gradients cimport claims, part_of, part_of_old, share_of
 from reductions cimport (
-    ASSIGN, MEAN, MUL, Reduction, Total, finish, is_extreme, join, number, start, total_size,
+    ASSIGN, MEAN, MUL, Reduction, Total, complexes, finish, is_extreme, join, number, start,
+    total_size,
 )
 from tiles cimport Tile
 
@@ -45,8 +46,12 @@ cdef inline void visit(
     cdef void* total = total_at(how, w, c, identity)
     cdef number old, new
     cdef int32_t count
+    cdef bint no_identity = number in complexes and how == MUL  # 1 * (inf + 0j) has a NaN
     if step == START:
         start(how, total, arr[at] if w.include_self and arr else identity)
+    elif step == JOIN and no_identity and not w.include_self and w.counts[c] > 0:
+        start(how, total, values[at])
+        w.counts[c] = -1  # started
     elif step == JOIN:
         join(how, total, values[at])
         if how == MEAN:

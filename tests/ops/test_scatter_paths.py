@@ -22,6 +22,10 @@ SHAPES = {
     "narrow rows beyond the cache": ((200_003, 3), (60_001, 1), 0),
     "a crowded lane": ((101,), (70_001,), 0),
     "a sorted lane": ((211,), (70_001,), 0),
+    "a sorted lane beyond the cache": ((1_100_009,), (300_007,), 0),
+    "sorted rows": ((1003, 37), (2001, 1), 0),
+    "lanes of two": ((9001, 7), (9001, 2), 1),
+    "lanes of four": ((9001, 7), (9001, 4), 1),
     "sorted lanes": ((17, 17), (17, 2003), 1),
     "tiles of columns": ((2, 150, 203), (2, 131, 203), 1),
     "a few crowded columns": ((53, 3), (30_001, 3), 0),
@@ -41,7 +45,16 @@ SHAPES = {
 
 @contextmanager
 def plainly():
-    with mock.patch.multiple(scatter, PLAIN=True, _put_kernel=scatter._put_kernel.__wrapped__):
+    choose = getattr(scatter._put_kernel, "__wrapped__", scatter._put_kernel)
+    with mock.patch.multiple(scatter, PLAIN=True, _put_kernel=choose):
+        yield
+
+
+@contextmanager
+def as_if_far():
+    """Sort the positions into bands, however few the cells are."""
+    uncached = {name: getattr(scatter, name).__wrapped__ for name in ("_put_kernel", "_in_bands")}
+    with mock.patch.multiple(scatter, _FAR=0, **uncached):
         yield
 
 
@@ -54,7 +67,9 @@ def inputs(name, dtype, reduce):
     if np.dtype(dtype).kind == "f":
         values = values.copy()
         values.flat[::997] = np.resize([np.nan, np.inf, -np.inf], values.flat[::997].size)
-    return arr, np.sort(indices, axis) if "sorted" in name else indices, values, axis
+    if "sorted" in name:
+        indices = np.sort(indices % shape[axis], axis)
+    return arr, indices, values, axis
 
 
 def check_against_plain(op, *args):
@@ -77,12 +92,35 @@ def test_put(name, reduce):
         check_against_plain(opslab.put_along_axis, *args, reduce, include_self)
 
 
+@pytest.mark.parametrize("name", [name for name in SHAPES if "beyond" not in name])
+@pytest.mark.parametrize("reduce", ["add", "mul", "amax"])
+def test_any_layout_can_be_sorted_into_bands(name, reduce):
+    with as_if_far():
+        check_against_plain(opslab.put_along_axis, *inputs(name, np.float32, reduce), reduce, False)
+
+
+@pytest.mark.parametrize("reduce", ["add", "mean", "mul"])
+@pytest.mark.parametrize("dtype", [np.float16, np.float32], ids=name_of)
+@pytest.mark.parametrize("stray", [0, -1])
+def test_indices_that_are_sorted_but_for_the_last(reduce, dtype, stray):
+    """Bands are written before the stray is met. With float16, they are written in place."""
+    arr, indices, values, axis = inputs("sorted rows", dtype, reduce)
+    indices[-5] = stray
+    check_against_plain(opslab.put_along_axis, arr, indices, values, axis, reduce)
+
+
 @pytest.mark.parametrize("name", ["a crowded lane", "tiles of columns", "whole rows"])
 @pytest.mark.parametrize("dtype", [np.int8, np.uint16, np.int64, np.complex64], ids=name_of)
 def test_put_of_other_types(name, dtype):
     for at, reduce in enumerate(large.REDUCTIONS[: 4 if dtype == np.complex64 else 6]):
         args = inputs(name, dtype, reduce)
         check_against_plain(opslab.put_along_axis, *args, reduce, at % 3 < 2)
+
+
+@pytest.mark.parametrize("name", ["a crowded lane", "tiles of columns", "whole rows"])
+@pytest.mark.parametrize("dtype", [np.int8, np.uint64, np.complex128], ids=name_of)
+def test_a_mean_of_other_types_without_the_old_values(name, dtype):
+    check_against_plain(opslab.put_along_axis, *inputs(name, dtype, "mean"), "mean", False)
 
 
 @pytest.mark.parametrize("name", SHAPES)
@@ -105,13 +143,13 @@ def test_in_place(name, reduce):
 @pytest.mark.parametrize("name", SHAPES)
 def test_a_bad_index_is_found_wherever_it_stands(name):
     arr, indices, values, axis = inputs(name, np.float32, "add")
-    for position in (0, indices.size // 2, -1):
-        bad = indices.copy()
-        bad.flat[position] = 2**30
+    for position, index in [(0, -(2**32)), (indices.size // 2, 2**30), (-1, 2**32 + 1)]:
+        bad = indices.astype(np.int64)
+        bad.flat[position] = index  # cut to 32 bits, two of these would be in range
         for reduce in ("assign", "add", "amax"):
-            with threads(3), pytest.raises(IndexError, match=f"is {2**30}"):
+            with threads(3), pytest.raises(IndexError, match=f"is {index}"):
                 opslab.put_along_axis(arr, bad, values, axis, reduce)
-        with threads(3), pytest.raises(IndexError, match=f"is {2**30}"):
+        with threads(3), pytest.raises(IndexError, match=f"is {index}"):
             opslab.take_along_axis(arr, bad, axis)
 
 

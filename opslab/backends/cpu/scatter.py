@@ -61,7 +61,7 @@ def put_backward(
         copy(grad_arr, grad)
         return not lanes.positions
     threads = threads_for(grad.size + lanes.positions)
-    if _has_fast_paths(lanes, grad.size) and grad.dtype.kind == "f":
+    if _has_fast_paths(lanes, grad.size):
         kernel = _in_bands(lanes, grad.size, 3 * grad.itemsize) or _neighbouring.put
         work = _work(grad.dtype, reduce, include_self)
         return kernel(work, grad_arr, arr, indices, values, lanes, threads, grad, grad_values)
@@ -99,14 +99,12 @@ def _put_kernel(
         dtype, include_self = BY_SIZE[dtype.itemsize], True
     elif reduce in ("add", "mul") and dtype in INTEGERS:  # they wrap, so the sign changes no bit
         dtype = BY_SIZE[dtype.itemsize]
-    settings, length = (dtype, reduce, include_self), lanes.along.length
-    # Complex products have no identity: 1 * (inf + 0j) has a NaN.
-    no_identity = reduce == "mul" and dtype.kind == "c" and not include_self
-    fast = _has_fast_paths(lanes, size) and not no_identity
+    settings, fast = (dtype, reduce, include_self), _has_fast_paths(lanes, size)
     widened = reduce == "mean" or (reduce == "add" and dtype in (FLOAT32, COMPLEX64))
     pieces = _piece_count(lanes, size)
     sum_in_pieces = pieces > 1 and widened and dtype == FLOAT32 and not in_order
-    cell_bytes = 0 if reduce == "assign" else dtype.itemsize << widened  # it never waits for one
+    # An assignment never waits for its cell.
+    cell_bytes = 0 if reduce == "assign" else dtype.itemsize * (2 if widened else 1)
     if fast and not sum_in_pieces and (kernel := _in_bands(lanes, size, cell_bytes)):
         return functools.partial(kernel, _work(*settings))
     in_place = fast and include_self and not widened  # no cell needs a total beside it
@@ -157,12 +155,14 @@ def _in_bands(lanes: Lanes, size: int, cell_bytes: int) -> Callable[..., bool] |
     def in_rows(*dims: Dim) -> tuple[Dim, ...]:
         return tuple(dim._replace(cell_stride=dim.cell_stride // width) for dim in dims)
 
-    axes = (
+    rows = Lanes(
         in_rows(*lanes.outer),
-        *in_rows(lanes.along),
+        in_rows(lanes.along)[0],
         in_rows(*inner) if width > 1 else lanes.inner,
+        lanes.cells,
+        lanes.positions // width,
     )
-    return functools.partial(_bands.put, width, Lanes(*axes, lanes.cells, lanes.positions // width))
+    return functools.partial(_bands.put, width, rows)
 
 
 def _piece_count(lanes: Lanes, size: int) -> int:
