@@ -1,3 +1,4 @@
+# build: baseline avx2
 """The copies for which NumPy is slow: large, strided or transposed ones, and of 16-bit floats."""
 from cython.parallel cimport prange
 from libc.stdint cimport INT32_MAX, INT32_MIN, int8_t, int16_t, int32_t, int64_t

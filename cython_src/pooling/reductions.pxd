@@ -56,7 +56,7 @@ cdef inline Py_ssize_t start_of(Job* job, Row row) noexcept nogil:
 cdef inline Py_ssize_t last_start(
     Job* job, Py_ssize_t depth, Py_ssize_t height, Py_ssize_t reach
 ) noexcept nogil:
-    """Return how late a row can start, if no load from so far along its lines is to pass x's end."""
+    """Return how late a row can start, if no load from so far along it is to pass x's end."""
     return job.size - (depth - 1) * job.slice_size - (height - 1) * job.line_size - reach - 4 * INTS
 
 

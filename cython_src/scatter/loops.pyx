@@ -142,28 +142,9 @@ cdef inline bint by_length(
     return by_layout(step, how, w, t, indices, 0, like)
 
 
-cdef inline bint is_used(Step step, Reduction how, number like) noexcept nogil:
-    """Only these loops are compiled."""
-    if number in complexes and is_extreme(how):
-        return False
-    if number not in inexact and step in (SHARE, PASS_ON, CLAIM, DEAL):
-        return False
-    if step == START or step == FINISH:  # a mere copy is always that of ASSIGN
-        return how == ASSIGN or how == MEAN or total_size(how, like) > sizeof(number)
-    if step == JOIN and how != MEAN and not is_extreme(how):  # the rest come as items of their size
-        return number in item or (how != ASSIGN and number in inexact)
-    if step == GATHER or step == COUNT:
-        return how == ADD and (number in item if step == GATHER else number is int8_t)
-    return step <= JOIN or how == MUL or is_extreme(how) or (step == DEAL and how == ASSIGN)
-
-
-cdef inline bint loops(
+cdef inline bint by_index(
     Step step, Reduction how, const Work* w, const Tile* t, number like
 ) noexcept nogil:
-    if not is_used(step, how, like):
-        return False
-    if step < JOIN:
-        return each_cell(step, how, w[0], t[0], like)
     if t.wide_indices:
         return by_length(step, how, w[0], t[0], <const int64_t*>t.indices, like)
     return by_length(step, how, w[0], t[0], <const int32_t*>t.indices, like)
@@ -172,15 +153,32 @@ cdef inline bint loops(
 cdef inline bint by_step(
     Step step, Reduction how, const Work* w, const Tile* t, number like
 ) noexcept nogil:
-    return (loops(START, how, w, t, like) if step == START else
-            loops(FINISH, how, w, t, like) if step == FINISH else
-            loops(SHARE, how, w, t, like) if step == SHARE else
-            loops(PASS_ON, how, w, t, like) if step == PASS_ON else
-            loops(JOIN, how, w, t, like) if step == JOIN else
-            loops(COUNT, how, w, t, like) if step == COUNT else
-            loops(GATHER, how, w, t, like) if step == GATHER else
-            loops(CLAIM, how, w, t, like) if step == CLAIM else
-            loops(DEAL, how, w, t, like))
+    """The conditions keep the compiler from making loops that no call needs."""
+    cdef bint compares = is_extreme(how) and number not in complexes
+    cdef bint own_total = how == ASSIGN or how == MEAN or total_size(how, like) > sizeof(number)
+    if step == START and own_total:  # a mere copy is always that of ASSIGN
+        return each_cell(START, how, w[0], t[0], like)
+    if step == FINISH and own_total:
+        return each_cell(FINISH, how, w[0], t[0], like)
+    if step == JOIN and (compares or how == MEAN or (
+            not is_extreme(how) and (number in item or (number in inexact and how != ASSIGN)))):
+        return by_index(JOIN, how, w, t, like)  # the others come as an item of their size
+    if number is int8_t:
+        if step == COUNT and how == ADD:
+            return by_index(COUNT, how, w, t, like)
+    if number in item:
+        if step == GATHER and how == ADD:
+            return by_index(GATHER, how, w, t, like)
+    if number in inexact:
+        if step == SHARE:
+            return each_cell(SHARE, how, w[0], t[0], like)
+        if step == PASS_ON:
+            return each_cell(PASS_ON, how, w[0], t[0], like)
+        if step == CLAIM and (compares or how == MUL):
+            return by_index(CLAIM, how, w, t, like)
+        if step == DEAL and (compares or how == MUL or how == ASSIGN):
+            return by_index(DEAL, how, w, t, like)
+    return False
 
 
 # A function for each reduction, since a compiler allots registers well to only so many loops.

@@ -21,9 +21,8 @@ cdef enum:
 cdef Py_ssize_t cut(Plan* plan, Py_ssize_t size, int threads) noexcept nogil:
     """Choose tiles that fit the cache, and enough of them. Return the most cells that one has."""
     cdef Py_ssize_t columns = plan.whole.columns.length, lane_bytes = plan.whole.lane * size
-    # With few rows at a time, all the arrays keep streaming.
-    cdef Py_ssize_t strips, rows = min(L1_BYTES // 4 // lane_bytes // columns, plan.height // threads)
-    plan.height = max(rows, 1) if is_gapless(&plan.whole) else 1
+    cdef Py_ssize_t strips, rows = L1_BYTES // 4 // (lane_bytes * columns)  # few: all arrays stream
+    plan.height = max(min(rows, plan.height // threads), 1) if is_gapless(&plan.whole) else 1
     plan.width = max(L1_BYTES // lane_bytes, min(WIDE, L2_BYTES // lane_bytes), NARROW)
     if plan.height == 1:
         strips = ceil_div(columns, plan.width)

@@ -3,7 +3,9 @@
 from libc.string cimport memcpy
 
 from gradients cimport holds
-from reductions cimport MEAN, Reduction, cell_at, index, is_extreme, join, number, rarely, total_size
+from reductions cimport (
+    MEAN, Reduction, cell_at, index, is_extreme, join, number, rarely, total_size,
+)
 from steps cimport Work, total_at
 from tiles cimport Tile
 
