@@ -1,4 +1,4 @@
-# Fast path, where `buffers_pay`: widen a block, multiply, and round the block.
+# Fast path, where `buffers_pay`: widen a few vectors, multiply, and round them.
 from libc.stdint cimport uint8_t
 
 from elements cimport is_negative

@@ -1,9 +1,8 @@
 # build: baseline
-"""Fast path: whole rows through one index each, or more cells than the cache holds.
+"""Fast path: more cells than the cache holds, and the whole rows that whole_rows.pyx leaves.
 
-The cells are cut into bands that fit the cache, and the positions are sorted by band. So a band
-meets all its members at once and is written once, and a thread reads only its own bands' values.
-Here a whole row counts as one cell, and its values as one position.
+The cells are cut into bands that fit the cache, and the positions are sorted by band. Each band is
+then a tile of one lane, for any sweep. A whole row counts as one cell, and as one position.
 """
 from libc.stdint cimport int32_t, int64_t
 
@@ -38,9 +37,9 @@ cdef struct Sort:
 cdef inline bint sort_tile(Sort s, Tile t, int32_t* counts, bint dealing) noexcept nogil:
     """Count each band's members. Once the counts are added up, deal each member to its slot."""
     cdef const int32_t* indices = <const int32_t*>t.indices + t.index
-    cdef Py_ssize_t i, j, k, c, slot
+    cdef Py_ssize_t i, j, k, c, at, slot
     cdef Axis a = t.rows, b = t.along, inner = t.columns
-    if inner.length == 1:
+    if inner.length == 1:  # the innermost loop should be a long one
         a, b, inner = inner, a, b
     for i in range(a.length):
         for j in range(b.length):
@@ -53,8 +52,8 @@ cdef inline bint sort_tile(Sort s, Tile t, int32_t* counts, bint dealing) noexce
                 counts[c >> s.shift] = slot + 1
                 if dealing:
                     s.cells[slot] = c & ((1 << s.shift) - 1)
-                    c = t.value + i * a.value + j * b.value + k * inner.value
-                    s.places[slot] = (<int32_t*>s.job.work.values)[c] if s.carries else c
+                    at = t.value + i * a.value + j * b.value + k * inner.value
+                    s.places[slot] = (<int32_t*>s.job.work.values)[at] if s.carries else at
                     prefetch(s.cells + slot + 32)  # the hardware follows only a few streams
                     prefetch(s.places + slot + 32)
     return True

@@ -35,6 +35,8 @@ SHAPES = {
     "colours": ((503, 4), (5001, 1), 0),
     "narrow rows": ((503, 11), (5001, 1), 0),
     "whole rows": ((1003, 37), (2001, 1), 0),
+    "a batch of rows": ((5, 41, 19), (5, 457, 1), 1),
+    "a batch of rows with one list of indices": ((5, 1003, 19), (1, 457, 1), 1),
     "very wide rows": ((13, 2051), (31, 1), 0),
     "rows of many heads": ((3, 5, 41, 19), (3, 1, 157, 1), 2),
     "heads of many rows": ((41, 5, 19), (557, 5, 1), 0),
@@ -128,6 +130,13 @@ def test_a_mean_of_other_types_without_the_old_values(name, dtype):
 def test_take(name, dtype):
     arr, indices, _, axis = inputs(name, dtype, "add")
     check_against_plain(opslab.take_along_axis, arr, indices, axis)
+
+
+@pytest.mark.parametrize("values_shape", [(), (19,), (457, 1), (457, 19), (5, 1, 19)], ids=str)
+def test_whole_rows_of_broadcast_values(values_shape):
+    arr, indices, _, axis = inputs("a batch of rows", np.float32, "add")
+    values = normal(values_shape, np.float32)
+    check_against_plain(opslab.put_along_axis, arr, indices, values, axis, "mean")
 
 
 @pytest.mark.parametrize("name", SHAPES)

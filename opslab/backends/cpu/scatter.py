@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from opslab._dtypes import COMPLEX64, COMPLEX128, FLOAT32, FLOAT64, INT64, INTEGERS
+from opslab._dtypes import COMPLEX64, COMPLEX128, FLOAT32, FLOAT64, INT32, INT64, INTEGERS
 from opslab.backends.cpu.arrays import clear, copy
 from opslab.backends.cpu.compiled import BY_SIZE, PLAIN, load
 from opslab.backends.cpu.memory import empty
@@ -17,10 +17,12 @@ from opslab.backends.lanes import REDUCTIONS, Dim, Lanes, identity, lanes_of
 
 _plain, _plain_backward = load("scatter/plain"), load("scatter/plain_backward")
 _loops, _neighbouring = load("scatter/loops"), load("scatter/neighbouring_lanes")
-_bands, _crowded = load("scatter/sorted_into_bands"), load("scatter/crowded_lanes")
+_rows, _bands = load("scatter/whole_rows"), load("scatter/sorted_into_bands")
+_crowded = load("scatter/crowded_lanes")
 
 _MOST = 2**31 - 2  # cells, or positions: the fast paths count in 32 bits
 _WHOLE_ROW = 16  # columns; narrower rows do not repay a sort
+_MANY = 2**14  # positions; nor do fewer
 _FAR = 2**23  # bytes of totals; above this, to wait for one costs more than to sort
 _SPARSE = 64  # cells that cost as much to copy as one position does to sort
 _ONE = Dim(1, 0, 0, 0)
@@ -103,6 +105,8 @@ def _put_kernel(
     widened = reduce == "mean" or (reduce == "add" and dtype in (FLOAT32, COMPLEX64))
     pieces = _piece_count(lanes, size)
     sum_in_pieces = pieces > 1 and widened and dtype == FLOAT32 and not in_order
+    if fast and dtype.kind == "f" and _has_plain_rows(lanes, size):
+        return functools.partial(_put_rows, reduce, include_self, identity(reduce, dtype).item())
     # An assignment never waits for its cell.
     cell_bytes = 0 if reduce == "assign" else dtype.itemsize * (2 if widened else 1)
     if fast and not sum_in_pieces and (kernel := _in_bands(lanes, size, cell_bytes)):
@@ -141,12 +145,27 @@ def _fills_every_cell(lanes: Lanes, size: int) -> bool:
     return _has_fast_paths(lanes, size) and _covers(lanes, size) and not _is_sparse(lanes)
 
 
+def _has_plain_rows(lanes: Lanes, size: int) -> bool:
+    """Tell whether many wide rows, which are not broadcast, each have one index."""
+    if len(lanes.outer) > 1 or len(lanes.inner) != 1 or not _covers(lanes, size):
+        return False
+    [[width, *strides]], [rows] = lanes.inner, lanes.outer or [_ONE]
+    return (
+        strides == [1, 0, 1]
+        and min(width, size // width) >= _WHOLE_ROW
+        and lanes.positions >= _MANY
+        and lanes.along.value_stride == width
+        and (rows.length == 1 or rows.value_stride > 0)
+        and not _is_sparse(lanes)
+    )
+
+
 @functools.lru_cache(maxsize=256)
 def _in_bands(lanes: Lanes, size: int, cell_bytes: int) -> Callable[..., bool] | None:
     """Return the kernel that sorts the positions first, if that pays."""
     *inner, last = lanes.inner or (_ONE,)
     width = last.length if last[1:] == (1, 0, 1) else 1  # of a whole row
-    wide = min(width, size // width) >= _WHOLE_ROW and lanes.positions >= 2**14
+    wide = min(width, size // width) >= _WHOLE_ROW and lanes.positions >= _MANY
     strip = lanes.cells * min(last.length, _WHOLE_ROW)  # the fewest cells that a tile can have
     far = strip * cell_bytes > _FAR and 4 * lanes.along.length > lanes.cells
     if not (wide or far) or not _covers(lanes, size) or _is_sparse(lanes, width):
@@ -232,6 +251,21 @@ def _sum_plainly_in_pieces(pieces: int, reduce: str, include_self: bool, *operan
     with np.errstate(all="ignore"):
         total = functools.reduce(np.add, totals)
         cells[...] = np.where(counts, total / counts if reduce == "mean" else total, old)
+    return True
+
+
+def _put_rows(reduce: str, include_self: bool, neutral: float, *operands: Any) -> bool:
+    out, arr, indices, values, lanes, threads = operands
+    width, length = lanes.inner[0].length, lanes.along.length
+    members, cells = lanes.positions // width, out.size // width
+    order, named = empty((2, members), INT32)
+    starts = empty((cells + 1,), INT32)
+    indices = np.broadcast_to(indices.reshape(-1, length), (members // length, length))
+    if not _rows.sort(order, starts, named, indices):
+        return False
+    rows = [x if x is None else x.reshape(-1, width) for x in (out, arr, values)]
+    totals = empty((min(threads, cells), width + 16), FLOAT64)  # no cache line is shared
+    _rows.put(*rows, order, starts, REDUCTIONS.index(reduce), include_self, neutral, totals)
     return True
 
 
