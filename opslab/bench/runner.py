@@ -6,7 +6,7 @@ import os
 import statistics
 import time
 from collections.abc import Callable, Iterator
-from concurrent.futures import ProcessPoolExecutor
+from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
 from concurrent.futures.process import BrokenProcessPool
 from contextlib import ExitStack
 from dataclasses import replace
@@ -66,7 +66,11 @@ def race(case: Case, ours: Library, peers: dict[str, Library]) -> Row:
 
     A machine's speed drifts from second to second. Taking turns spreads that evenly.
     """
-    expected = expected_results(case)
+    with ThreadPoolExecutor(1 + len(peers)) as pool:
+        pool.submit(ours.ask, worker.load, case)
+        for peer in peers.values():
+            pool.submit(peer.ask, worker.load, case.work)
+        expected = expected_results(case)
     outcomes = {peer: peer.ask(worker.prepare, case.work, expected) for peer in peers.values()}
     best = min((outcome.seconds or math.inf for outcome in outcomes.values()), default=math.inf)
     outcomes[ours] = ours.ask(worker.prepare, case, expected)

@@ -1,6 +1,7 @@
 """What runs inside one library's process."""
 
 import faulthandler
+import functools
 import importlib
 import math
 import os
@@ -32,6 +33,7 @@ class Measurement:
 
 
 _prepared: list[Call] = []  # the fastest form of the current case
+_data = functools.lru_cache(maxsize=1)(make_data)
 
 
 def start() -> None:
@@ -56,10 +58,17 @@ def run(
         faulthandler.cancel_dump_traceback_later()
 
 
+def load(library: ModuleType, case: Case) -> Measurement:
+    """Build a case's data. Nothing is timed, so all the libraries may do this at once."""
+    _prepared.clear()
+    _data(case)
+    return Measurement("ok")
+
+
 def prepare(library: ModuleType, case: Case, expected: Expected) -> Measurement:
     """Check and time each of a library's forms. Keep the fastest, and return its outcome."""
     _prepared.clear()
-    data = make_data(case)
+    data = _data(case)
     forms = library.FORMS[case.family](case, data) if case.family in library.FORMS else {}
     tried = [_try_form(library, name, forms[name], case, data, expected) for name in forms]
     lacks = Measurement("lacks", "no such operator"), None

@@ -7,7 +7,7 @@ from contextlib import closing
 import numpy as np
 import pytest
 
-from opslab.bench import command, runner, timing
+from opslab.bench import command, runner, timing, worker
 from opslab.bench.cases import Case
 from opslab.bench.results import Results, Row
 from opslab.bench.worker import Measurement
@@ -38,6 +38,8 @@ def test_opslab_and_the_faster_peers_take_turns_and_the_median_round_counts():
             self.name, self.times = name, iter(times)
 
         def ask(self, step, *args):
+            if step is worker.load:
+                return Measurement("ok")
             asked.append(self.name)
             return Measurement("ok", seconds=next(self.times))
 
