@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 
 import opslab
+from opslab.backends.cpu.compiled import PLAIN
 from tests.ops.helpers import normal, python, threads
 
 
@@ -64,7 +65,8 @@ def test_a_forward_call_allocates_its_output_and_little_else():
     for name, call in forward_calls():
         with threads(2):
             peak, result = peak_bytes(call)
-        excess[name] = peak - result.nbytes
+        doubles = PLAIN and "avg" in name  # the plain kernel's means, before they are rounded
+        excess[name] = peak - result.nbytes - doubles * 8 * result.size
     assert {name: size for name, size in excess.items() if size > spare} == {}
 
 
