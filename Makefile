@@ -1,12 +1,14 @@
 # Every target sets up .venv and builds the kernels first, as far as that is out of date.
 PYTHON ?= python3
-PEERS ?= torch paddlepaddle jax
+PADDLE_PYTHON ?= python3.13
+PEERS ?= torch jax "paddlepaddle; python_version < '3.14'"
+VENV ?= .venv
 SITE_TOOLS ?= torch 'sphinx>=9' 'myst-nb>=1.4' furo sphinx-mathjax-offline
-BIN := .venv/bin
-STAMP := .venv/built
+BIN := $(VENV)/bin
+STAMP := $(VENV)/built
 KERNELS := setup.py $(wildcard cython_src/* cython_src/*/* cuda_src/include/*)
 
-.PHONY: lab test test-slow test-huge test-arm build peers lint bench notebooks site sanitize release-check \
+.PHONY: lab test test-slow test-huge test-paddle test-arm build peers lint bench notebooks site sanitize release-check \
 	gpu-check gpu-rehearsal
 
 lab: build
@@ -21,6 +23,12 @@ test-slow: build
 test-huge: build
 	$(BIN)/pytest -m huge $(TEST_ARGS)
 
+# Paddle has no build for a later Python, so its tests get an environment of their own.
+test-paddle:
+	$(MAKE) VENV=.venv-paddle PYTHON=$(PADDLE_PYTHON) PEERS=paddlepaddle peers
+	.venv-paddle/bin/pytest -q -m 'not huge' tests/test_docs.py tests/viz/test_arrays.py
+	.venv-paddle/bin/pytest -q -m 'not huge' -k paddle tests/bench tests/ops tests/robustness
+
 test-arm: build
 	PYTHON=$(CURDIR)/$(BIN)/python tools/test_arm.sh $(TEST_ARGS)
 
@@ -30,7 +38,7 @@ build: $(STAMP)
 
 # The stamp is written last, so a set-up that failed can be run again.
 $(STAMP): pyproject.toml
-	$(PYTHON) -m venv .venv
+	$(PYTHON) -m venv $(VENV)
 	@echo "Installing the dependencies and compiling the kernels; this takes a few minutes."
 	$(BIN)/python -m pip install --quiet --editable '.[lab,dev]'
 	@touch $@

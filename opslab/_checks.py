@@ -5,16 +5,14 @@ from __future__ import annotations
 import functools
 import operator
 from collections.abc import Callable, Collection, Sequence
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
 from opslab._dtypes import FLOATS
 
-Checked = TypeVar("Checked")
 
-
-def remembered(check: Callable[..., Checked]) -> Callable[..., Checked]:
+def remembered[Checked](check: Callable[..., Checked]) -> Callable[..., Checked]:
     """Cache a check of shapes and settings, which costs a small call more than its arithmetic."""
 
     @functools.lru_cache(maxsize=256, typed=True)

@@ -7,13 +7,13 @@ import os
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 
 from opslab._checks import integer
 
-RngLike: TypeAlias = Any  # whatever np.random.default_rng takes
+type RngLike = Any  # whatever np.random.default_rng takes
 
 _seeds = np.random.SeedSequence()
 _global = np.random.default_rng(_seeds)

@@ -4,7 +4,7 @@
     python tools/release_check.py --first    # the first install, with the first notebook
     python tools/release_check.py NAME ...   # the named installs
 
-It needs git, clang, and python3.11 to python3.14 on PATH (or in PYTHON311 and so on). What it
+It needs git, clang, and python3.15 and python3.12 on PATH (or in PYTHON315 and PYTHON312). What it
 installs is the working tree without the files that git ignores, committed or not. An install with
 PyTorch downloads about 3 GB.
 """
@@ -22,6 +22,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[1]
+CURRENT = (ROOT / ".python-version").read_text().strip()
 LARGEST_WHEEL = 20_000_000
 SHIPPED = ("cython_src", "cuda_src", "notebooks")
 
@@ -42,12 +43,12 @@ def lower_bounds() -> tuple[str, ...]:
 
 
 INSTALLS = {
-    "sdist-3.11": Install("3.11", "sdist"),
-    "sdist-3.13-clang": Install("3.13", "sdist", {"CC": "clang"}),
-    "git-3.11-no-openmp": Install("3.11", "git", {"OPSLAB_OPENMP": "0"}),
-    "oldest": Install("3.11", "sdist", present=lower_bounds()),
+    "sdist": Install(CURRENT, "sdist"),
+    "sdist-clang": Install(CURRENT, "sdist", {"CC": "clang"}),
+    "git-no-openmp": Install(CURRENT, "git", {"OPSLAB_OPENMP": "0"}),
+    "git-torch": Install(CURRENT, "git", present=("torch",)),
+    "oldest": Install("3.12", "sdist", present=lower_bounds()),
     "colab": Install("3.12", "git", present=("numpy==2.1.*", "torch==2.11.*")),
-    "git-3.14": Install("3.14", "git", present=("torch",)),  # its workers start by forkserver
 }
 
 
@@ -115,7 +116,7 @@ def check_install(install: Install, python: str, work: Path, notebooks: str) -> 
         check_wheel(wheel, files)
         requirement = f"{wheel}{extras}"
     else:
-        # The pip that comes with Python 3.11 refuses a URL without a host.
+        # The pip that comes with Python 3.12 refuses a URL without a host.
         requirement = f"opslab{extras} @ git+file://localhost{repository}"
     run(*pip, "install", "--no-compile", requirement, cwd=home, **install.environment)
     if replaced := before - set(run(*pip, "freeze", cwd=home).split()):

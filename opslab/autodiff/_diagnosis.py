@@ -51,14 +51,14 @@ def require_finite(probe: Probe, g: Vector) -> None:
     if (bad := np.flatnonzero(~np.isfinite(probe.y))).size:
         raise Fault(
             "not finite",
-            f"{probe.outputs.label(bad[0])} is {_spell(probe.y[bad[0]])}, which has no slope to "
-            "measure. Check at an input where the whole output is finite.",
+            f"{probe.outputs.label(int(bad[0]))} is {_spell(probe.y[bad[0]])}, which has no "
+            "slope to measure. Check at an input where the whole output is finite.",
         )
     grad = probe.backward(g)
     if (bad := np.flatnonzero(~np.isfinite(grad))).size:
         raise Fault(
             "not finite",
-            f"The gradient is {_spell(grad[bad[0]])} at {probe.inputs.label(bad[0])} = "
+            f"The gradient is {_spell(grad[bad[0]])} at {probe.inputs.label(int(bad[0]))} = "
             f"{probe.x[bad[0]]:.6g}, though the output is finite. Look for a division by zero, "
             "or for 0 * inf, in the backward rule.",
         )
@@ -80,7 +80,7 @@ def require_linear(probe: Probe, g: Vector, rng: np.random.Generator) -> None:
         if (bad := np.flatnonzero(gap > (abs(a) + abs(b)) * (cancelled + probe.dust))).size:
             raise Fault(
                 "not linear",
-                f"The gradient at {probe.inputs.label(bad[0])} is not proportional to g, the "
+                f"The gradient at {probe.inputs.label(int(bad[0]))} is not proportional to g, the "
                 "gradient that comes in. A backward rule multiplies by g: this one ignores it, "
                 "clips it, or looks at its sign.",
             )

@@ -29,9 +29,9 @@ def entries_to_check(
     probe: Probe, eps: float | None, rng: np.random.Generator
 ) -> tuple[Indices, Indices]:
     """Choose rows and columns: the suspects, and a few more at random."""
-    rows = list(rng.integers(probe.y.size, size=_SPOT_CHECKS))
+    rows = rng.integers(probe.y.size, size=_SPOT_CHECKS).tolist()
     columns = [int(np.argmax(np.abs(probe.jacobian_row(row)))) for row in rows]
-    columns += list(rng.integers(probe.x.size, size=_SPOT_CHECKS // 2))
+    columns += rng.integers(probe.x.size, size=_SPOT_CHECKS // 2).tolist()
 
     noise = cache(lambda: forward_noise(probe).level)
     # Equal steps suit functions like exp; steps in proportion to each input suit those like log.

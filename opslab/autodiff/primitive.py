@@ -9,7 +9,7 @@ from __future__ import annotations
 
 import inspect
 from collections.abc import Callable, Sequence
-from typing import Any, ClassVar, NamedTuple, Protocol, TypeAlias
+from typing import Any, ClassVar, NamedTuple, Protocol
 
 import numpy as np
 
@@ -18,16 +18,16 @@ from opslab.backends import select
 from opslab.backends.protocol import Backend, Shape
 
 # The annotations of `run` tell a framework what each argument is. Arrays come first, then draws.
-Data: TypeAlias = Any  # an array of the host's
-Stretched: TypeAlias = Any  # one that may lack the first operand's leading axes
-Drawn: TypeAlias = Any  # a key or regions; an array only where a framework needs it to be
-Axis: TypeAlias = int  # of the first operand
-Axes: TypeAlias = tuple[int, ...]
-Lengths: TypeAlias = tuple[int, ...]  # of some axes, where a Shape has them all
-Count: TypeAlias = int  # a number that need not be the same in every run of a compiled graph
+type Data = Any  # an array of the host's
+type Stretched = Any  # one that may lack the first operand's leading axes
+type Drawn = Any  # a key or regions; an array only where a framework needs it to be
+type Axis = int  # of the first operand
+type Axes = tuple[int, ...]
+type Lengths = tuple[int, ...]  # of some axes, where a Shape has them all
+type Count = int  # a number that need not be the same in every run of a compiled graph
 
 # One linear map: a primitive, then its arguments, the first of which is only a Spec.
-Step: TypeAlias = tuple[Any, ...]
+type Step = tuple[Any, ...]
 
 TABLE: dict[str, Primitive] = {}
 

@@ -7,16 +7,14 @@ import inspect
 import sys
 from collections.abc import Callable
 from types import MethodType
-from typing import Any, Concatenate, NamedTuple, ParamSpec, TypeAlias, TypeVar
+from typing import Any, Concatenate, NamedTuple
 
 import numpy as np
 
 from opslab.autodiff.arrays import ARRAYS, tracing
 from opslab.autodiff.primitive import Host
 
-Parameters = ParamSpec("Parameters")
-Result = TypeVar("Result")
-Pullback: TypeAlias = Callable[[Any], tuple[Any, ...]]
+type Pullback = Callable[[Any], tuple[Any, ...]]
 
 
 class Definition(NamedTuple):
@@ -26,7 +24,7 @@ class Definition(NamedTuple):
     wrt: dict[int, str]  # the positional arguments that have gradients
 
 
-def operator(
+def operator[**Parameters, Result](
     *names: str,
 ) -> Callable[[Callable[Concatenate[Host, Parameters], Result]], Callable[Parameters, Result]]:
     """Publish ``body(host, ...)``, which checks, draws and binds, as a function of arrays.
@@ -53,7 +51,7 @@ def operator(
     return decorate
 
 
-def differentiable(
+def differentiable[**Parameters, Result](
     rule: Callable[Parameters, tuple[Result, Pullback]],
 ) -> Callable[Parameters, Result]:
     r"""Make an operator from a function that returns ``(result, pullback)``.

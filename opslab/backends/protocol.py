@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Any, NamedTuple, Protocol, TypeAlias
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
@@ -10,8 +10,8 @@ from opslab.backends.lanes import Lanes
 
 # A back end's own array. The operators use only shape, dtype, ndim, size, strides (in bytes),
 # transpose(axes), reshape(shape) when contiguous, and indexing by a tuple of slices.
-Array: TypeAlias = Any
-Shape: TypeAlias = tuple[int, ...]
+type Array = Any
+type Shape = tuple[int, ...]
 
 
 class Slopes(NamedTuple):

@@ -13,7 +13,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 _HEADINGS = {"solved": "✓ Correct.", "wrong": "✗ Not yet.", "unsolved": "○ Not attempted."}
-_RETURNS = {"LOAD_CONST", "RETURN_CONST", "RETURN_VALUE"}
+_RETURNS = {"LOAD_CONST", "LOAD_COMMON_CONSTANT", "RETURN_CONST", "RETURN_VALUE"}
 
 
 @dataclass(frozen=True, repr=False)

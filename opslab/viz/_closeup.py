@@ -36,7 +36,7 @@ def detail(light: NDArray[Any], sides: ArrayLike) -> NDArray[np.intp]:
     tile = np.maximum(np.minimum(sides, light.shape) * 2 // 3, 1)
     counts = -(-np.array(light.shape) // tile)
     padded = np.pad(light, [(0, extra) for extra in counts * tile - light.shape], "edge")
-    tiles = padded.reshape(np.column_stack([counts, tile]).ravel())
+    tiles = padded.reshape(np.column_stack([counts, tile]).ravel().tolist())
     within = tuple(range(1, tiles.ndim, 2))
     score = np.zeros(counts)
     with np.errstate(all="ignore"):

@@ -63,7 +63,7 @@ def room(ax: Axes) -> Point:
     if slot and isinstance(figure.figure.get_layout_engine(), ConstrainedLayoutEngine):
         share = np.multiply(slot.get_position(figure.figure).size, 1.2)  # it wins back the margins
     else:
-        share = ax.get_position(original=True).size
+        share = np.array(ax.get_position(original=True).size)
     width, height = share * figure.bbox.size * 72 / figure.dpi
     return width, height
 

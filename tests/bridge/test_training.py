@@ -127,6 +127,7 @@ def test_fx_traces_layers_and_functions():
     assert_equal(traced.eval()(x), model.eval()(x))
 
 
+@pytest.mark.skipif(not hasattr(torch.jit, "trace"), reason="this PyTorch has no TorchScript")
 @pytest.mark.filterwarnings("ignore::DeprecationWarning", "ignore::torch.jit.TracerWarning")
 def test_older_exporters_work_or_say_what_to_do(tmp_path):
     x, layer = images(), bridge.RReLU().eval()

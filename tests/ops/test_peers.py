@@ -176,9 +176,8 @@ KNOWN = {
         "The mask is int64.",
     ),
     "torch": (
-        "2.13",
+        "2.16",
         [
-            "kernel_size=-2",
             "INTERNAL ASSERT FAILED",
             "m + k - 1 may equal n.",
             "no error, but RReLU(lower=0.3, upper=0.2",

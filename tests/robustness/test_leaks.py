@@ -46,7 +46,7 @@ def leaks(call, count, watched=()):
     def held_after(calls):
         for _ in range(calls):
             call()
-        sys._clear_type_cache()
+        (getattr(sys, "_clear_internal_caches", None) or sys._clear_type_cache)()  # new in 3.13
         gc.collect()  # also empties the interpreter's free lists
         return np.array(
             [sys.getallocatedblocks(), heap_bytes(), sum(map(sys.getrefcount, watched))]

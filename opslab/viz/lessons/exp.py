@@ -110,9 +110,8 @@ def descent(
     points = np.concatenate([np.ravel(path) for path in paths.values()] + [[goal]])
     x = np.linspace(points.real.min() - 0.4, points.real.max() + 0.9, 200)
     y = np.linspace(points.imag.min() - 0.4, points.imag.max() + 0.4, 200)
-    left.contour(
-        x, y, np.sqrt(loss(x + 1j * y[:, None])), 14, colors=st.tint(st.MUTED, 0.6), linewidths=0.7
-    )
+    heights = np.sqrt(np.asarray(loss(x + 1j * y[:, None])))
+    left.contour(x, y, heights, 14, colors=st.tint(st.MUTED, 0.6), linewidths=0.7)
     for (name, path), color, marker in zip(
         paths.items(), (st.OUTPUT, st.WRONG), "ox", strict=False
     ):
@@ -205,7 +204,7 @@ def overflow(y: float, ax: Axes | None = None) -> Axes:
 
 def vanishing(x: ArrayLike, right: ArrayLike, shortcut: ArrayLike, ax: Axes | None = None) -> Axes:
     """Compare expm1's gradient from the input with ``out + 1``."""
-    x, shortcut = np.asarray(x), np.asarray(shortcut)
+    x, shortcut, right = np.asarray(x), np.asarray(shortcut), np.asarray(right)
     ax = st.panel(ax, (7.0, 3.2))
     ax.semilogy(
         x,
@@ -217,7 +216,7 @@ def vanishing(x: ArrayLike, right: ArrayLike, shortcut: ArrayLike, ax: Axes | No
     ax.semilogy(x, right, color=st.OUTPUT, label="exp(x)")
     if (dead := x[shortcut == 0]).size:
         ax.axvspan(dead.min(), dead.max(), color=st.tint(st.WRONG, 0.12), zorder=0)
-        st.note(ax, (dead.mean(), np.max(right) / 2), "here out + 1 is exactly 0", st.WRONG)
+        st.note(ax, (dead.mean(), right.max() / 2), "here out + 1 is exactly 0", st.WRONG)
     st.label(ax, f"The gradient of expm1 in {shortcut.dtype}", "x", "gradient")
     st.legend(ax, loc="lower right")
     return ax

@@ -70,8 +70,9 @@ def both_ways(x: ArrayLike, g: ArrayLike) -> Figure:
                     continue
                 st.arrow(ax, ends[1], ends[0], st.GRADIENT)
                 box = {"fc": "white", "ec": "none", "pad": 1}
-                middle = tuple(np.mean(ends, axis=0))
-                st.note(ax, middle, f"\N{MULTIPLICATION SIGN}{x[other]:g}", bbox=box, zorder=5)
+                across, up = np.mean(ends, axis=0)
+                factor = f"\N{MULTIPLICATION SIGN}{x[other]:g}"
+                st.note(ax, (across, up), factor, bbox=box, zorder=5)
         st.label(ax, title)
     return figure
 

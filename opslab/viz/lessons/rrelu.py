@@ -79,12 +79,13 @@ def _rows(ax: Axes, rows: list[tuple[str, ArrayLike, str]], lit: ArrayLike) -> N
 def by_hand(x: ArrayLike, noise: ArrayLike, g: ArrayLike | None = None) -> Axes:
     """Draw ``y = x * noise`` as a sum on paper or, given `g`, ``grad_x = g * noise``."""
     ax = st.panel(None, (6.0, 1.9))
+    x, noise = np.asarray(x), np.asarray(noise)
     middle = ("\N{MULTIPLICATION SIGN} noise", noise, st.RANDOM)
     if g is None:
-        rows = [("x", x, st.INPUT), middle, ("= y", np.multiply(x, noise), st.OUTPUT)]
+        rows = [("x", x, st.INPUT), middle, ("= y", x * noise, st.OUTPUT)]
     else:
-        rows = [("g", g, st.GRADIENT), middle, ("= grad_x", np.multiply(g, noise), st.GRADIENT)]
-    _rows(ax, rows, np.less(x, 0))
+        rows = [("g", g, st.GRADIENT), middle, ("= grad_x", np.asarray(g) * noise, st.GRADIENT)]
+    _rows(ax, rows, x < 0)
     return ax
 
 
