@@ -108,8 +108,8 @@ cdef inline bint exp_lanes(
             re[i] = <real>NAN if magnitude(part) < share * min(x[i], one) else part
         else:
             re[i] = modulus * re[i] * rest
-    for i in range(n):
-        rare |= <float>re[i] != <float>re[i]
+    for i in range(n):  # where x is NaN, so is the answer
+        rare |= (<float>re[i] != <float>re[i]) & (<float>x[i] == <float>x[i])
     return not rare
 
 

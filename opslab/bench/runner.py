@@ -102,9 +102,9 @@ def run_cases(cases: list[Case], peers: list[str]) -> Iterator[Row]:
         Library(f"opslab.bench.peers.with_{name}") for name in ("opslab", "bridge", *peers)
     ]
     rivals = dict(zip(peers, others, strict=True))
-    # Left to itself, Paddle takes one thread.
+    # Left to itself, Paddle takes one thread, and its threads spin for 200 ms into the next turn.
     with (
-        patch.dict(os.environ, OMP_NUM_THREADS=str(opslab.get_num_threads())),
+        patch.dict(os.environ, OMP_NUM_THREADS=str(opslab.get_num_threads()), KMP_BLOCKTIME="5"),
         ExitStack() as stack,
     ):
         for library in libraries:
