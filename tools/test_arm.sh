@@ -3,7 +3,7 @@
 #
 #   PYTHON=.venv/bin/python tools/test_arm.sh [pytest arguments]
 #
-# It needs Debian on x86-64. An Arm Python and its packages are unpacked into build/arm; delete
+# It needs Debian 12 or 13 on x86-64. An Arm Python and its packages are unpacked into build/arm; delete
 # that to start afresh.
 set -euo pipefail
 cd "$(dirname "$0")/.."
@@ -21,10 +21,10 @@ done
 # The launcher is written last, so a set-up that failed can be run again.
 if [ ! -x "$arm_python" ]; then
     rm -rf build/arm && mkdir -p build/arm
-    # The host's own release, so that the C library is the one that the cross compiler expects.
+    # Debian 13 has Python 3.13. Its C library must be no older than the cross compiler's.
     mmdebstrap --quiet --variant=extract --architectures=arm64 \
-        --include=python3,libpython3-dev,libgomp1,libstdc++6 \
-        "$(. /etc/os-release && echo "$VERSION_CODENAME")" "$root"
+        --include=python3,libpython3-dev,libgomp1,libstdc++6 trixie "$root"
+    ln -s usr/lib "$root/lib"
     version=$(basename "$(readlink "$root/usr/bin/python3")")
     needed=$("$python" -c 'import tomllib
 print(*tomllib.load(open("pyproject.toml", "rb"))["project"]["dependencies"])')
