@@ -46,7 +46,8 @@ git ls-files -z --cached --others --exclude-standard |
 cd $copy
 "$python" setup.py --version >/dev/null # Cython writes the same C anywhere, and faster here
 export PYTHONPATH=$PWD:$packages
-CPPFLAGS="-idirafter $root/usr/include" "$arm_python" setup.py --quiet build_ext --inplace
+headers=$("$arm_python" -c 'import sysconfig; print(sysconfig.get_path("include"))')
+CPPFLAGS="-I$headers -idirafter $root/usr/include" "$arm_python" setup.py --quiet build_ext --inplace
 "$arm_python" -m opslab info
 # test_limits.py relies on a cap on memory, which qemu ignores.
 "$arm_python" -m pytest --quiet tests/ops --ignore=tests/ops/test_limits.py -k "not cuda" "$@"
