@@ -129,7 +129,7 @@ def test_fx_traces_layers_and_functions():
 
 @pytest.mark.skipif(not hasattr(torch.jit, "trace"), reason="this PyTorch has no TorchScript")
 @pytest.mark.filterwarnings("ignore::DeprecationWarning", "ignore::torch.jit.TracerWarning")
-def test_older_exporters_work_or_say_what_to_do(tmp_path):
+def test_torchscript_works_or_says_what_to_do(tmp_path):
     x, layer = images(), bridge.RReLU().eval()
     torch.jit.save(torch.jit.trace(layer, x), tmp_path / "traced.pt")
     assert_equal(torch.jit.load(tmp_path / "traced.pt")(-x[:1]), layer(-x[:1]))
@@ -137,6 +137,11 @@ def test_older_exporters_work_or_say_what_to_do(tmp_path):
         torch.jit.trace(network(), x)
     with pytest.raises(NotImplementedError, match=r"opslab.*torch\.export"):
         torch.jit.script(network())
+
+
+@pytest.mark.filterwarnings("ignore::DeprecationWarning", "ignore::torch.jit.TracerWarning")
+def test_the_older_onnx_exporter_says_what_it_lacks(tmp_path):
+    x, layer = images(), bridge.RReLU().eval()
     with pytest.raises(NotImplementedError, match="ONNX has nothing for opslab's rrelu"):
         torch.onnx.export(layer, (x,), tmp_path / "model.onnx", dynamo=False)
 
