@@ -116,7 +116,7 @@ def check_install(install: Install, python: str, work: Path, notebooks: str) -> 
         check_wheel(wheel, files)
         requirement = f"{wheel}{extras}"
     else:
-        # The pip that comes with Python 3.12 refuses a URL without a host.
+        # An older pip refuses a URL without a host.
         requirement = f"opslab{extras} @ git+file://localhost{repository}"
     run(*pip, "install", "--no-compile", requirement, cwd=home, **install.environment)
     if replaced := before - set(run(*pip, "freeze", cwd=home).split()):
